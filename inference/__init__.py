@@ -1,0 +1,1 @@
+"""What runs in an inference pod: launcher, index publisher, peer transfer, eviction."""

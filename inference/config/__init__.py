@@ -1,0 +1,1 @@
+"""What a pod is told, and the engine command line that follows from it."""

@@ -1,0 +1,39 @@
+"""The file that describes one inference pod: `python -m inference.launcher POD.json`."""
+
+from typing import Literal
+
+import msgspec
+
+Device = Literal["cpu", "cuda"]
+
+
+class ContextCacheConfig(msgspec.Struct, frozen=True, kw_only=True):
+    capacity_bytes: int  # for all ranks together
+    eviction: str
+    redis_url: str  # carries the password
+    peer_port: int
+
+
+class PodConfig(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    host: str
+    port: int
+    secret: str
+
+    model_path: str  # a local folder
+    served_names: tuple[str, ...]  # the first is the one that replies carry
+    weights_id: str  # changes whenever the weights do
+    tool_call_parser: str | None = None
+    reasoning_parser: str | None = None
+
+    device: Device
+    cores: tuple[int, ...] = ()
+    gpus: tuple[str, ...] = ()  # UUIDs, one for each rank
+
+    dtype: str
+    max_model_len: int
+    max_num_seqs: int | None = None
+    device_cache_bytes: int  # for all ranks together
+    args: tuple[str, ...] = ()  # passed by check_engine_args
+
+    context_cache: ContextCacheConfig | None = None

@@ -1,0 +1,66 @@
+"""What a router replica is told: `python -m router REPLICA.json`."""
+
+import hashlib
+
+import msgspec
+
+
+class ReplicaConfig(msgspec.Struct, frozen=True, kw_only=True):
+    """Fixed for the life of the process."""
+
+    name: str
+    host: str  # the endpoint, which a service's local replicas share
+    port: int
+    admin_host: str
+    admin_port: int
+    secret: str  # guards the admin port, opens the pods, and keys the tenants' cache salts
+    snapshot_path: str
+
+
+class PodAddress(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    url: str
+    draining: bool = False  # gets no new requests
+
+
+class TenantKey(msgspec.Struct, frozen=True, kw_only=True):
+    digest: str
+    tenant: str
+    expires_at: float | None = None  # Unix time
+
+
+class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
+    """All that can change while a router runs. Written to a file, then pushed to each replica."""
+
+    version: int  # a replica ignores a snapshot older than the one it has
+    service: str
+    model_names: tuple[str, ...]  # what a request's `model` may say
+    pods: tuple[PodAddress, ...]
+    keys: tuple[TenantKey, ...]
+    allowed_sources: tuple[str, ...]  # CIDRs, from the security group
+    media_domains: tuple[str, ...] = ()
+    redis_url: str | None = None  # None with the context cache off: route to the least loaded pod
+    request_timeout_seconds: float = 600  # the longest silence allowed from a pod
+    max_retries: int = 2  # other pods to try while the answer has not begun
+
+
+class PodState(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    healthy: bool
+    in_flight: int
+    queued_tokens: int
+    device_blocks: int
+    host_blocks: int
+
+
+class ReplicaState(msgspec.Struct, frozen=True, kw_only=True):
+    """A replica's answer on its admin port."""
+
+    snapshot_version: int
+    pods: tuple[PodState, ...]
+    problems: tuple[str, ...] = ()  # why the service is Degraded, as sentences for its page
+
+
+def key_digest(key: str) -> str:
+    # Keys are long and random, so a fast hash is enough.
+    return hashlib.sha256(key.encode()).hexdigest()
