@@ -37,3 +37,11 @@ class PodConfig(msgspec.Struct, frozen=True, kw_only=True):
     args: tuple[str, ...] = ()  # passed by check_engine_args
 
     context_cache: ContextCacheConfig | None = None
+
+    @property
+    def ranks(self) -> int:
+        return len(self.gpus) or 1
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.host}:{self.port}"

@@ -1,0 +1,102 @@
+"""The engine's command line and environment, as pure functions of a pod's config.
+
+Neither holds a secret. The parts of the engine that need one read the pod's file.
+"""
+
+import json
+
+from inference.config.arguments import parse_engine_args
+from inference.config.pod import ContextCacheConfig, Device, PodConfig
+from inference.index import POD_INFO_PATH, TOKENIZER_PATH
+
+# vLLM's own choice on GPUs is 16. Larger blocks mean fewer hashes, index entries and copies.
+BLOCK_TOKENS: dict[Device, int] = {"cpu": 128, "cuda": 64}
+
+Flags = dict[str, str | int | bool | tuple[str, ...] | None]
+
+
+def engine_command(config: PodConfig) -> list[str]:
+    """The arguments that follow the engine's Python."""
+    flags: Flags = {
+        "--model": config.model_path,
+        "--served-model-name": config.served_names,
+        "--host": config.host,
+        "--port": config.port,
+        "--dtype": config.dtype,
+        "--max-model-len": config.max_model_len,
+        "--max-num-seqs": config.max_num_seqs,
+        "--tensor-parallel-size": config.ranks,
+        "--block-size": BLOCK_TOKENS[config.device],
+        "--kv-cache-memory-bytes": config.device_cache_bytes // config.ranks,
+        # With the cache's size given, this only says how much memory must be free at the start.
+        # The fit check has settled that, and vLLM's 92% would refuse pods that fit.
+        "--gpu-memory-utilization": "0.01",
+        "--enable-prefix-caching": True,
+        "--prefix-caching-hash-algo": "sha256_cbor",
+        "--enable-prompt-tokens-details": True,
+        "--enable-auto-tool-choice": True if config.tool_call_parser else None,
+        "--tool-call-parser": config.tool_call_parser,
+        "--reasoning-parser": config.reasoning_parser,
+        "--disable-fastapi-docs": True,
+        "--disable-access-log-for-endpoints": f"/health,/metrics,{POD_INFO_PATH},{TOKENIZER_PATH}",
+        "--use-tqdm-on-load": False,
+    }
+    if config.context_cache:
+        flags["--kv-transfer-config"] = _transfer_config(config.context_cache)
+    if config.device == "cpu":
+        flags |= _cpu_defaults(config)
+    flags |= parse_engine_args(config.args)
+    return ["-m", "inference.engine.server", *(w for f in flags.items() for w in _words(*f))]
+
+
+def engine_environment(config: PodConfig) -> dict[str, str]:
+    environment = {
+        "VLLM_NO_USAGE_STATS": "1",
+        "DO_NOT_TRACK": "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "HF_HUB_OFFLINE": "1",
+        "VLLM_HOST_IP": config.host,
+        "VLLM_MEDIA_URL_ALLOW_REDIRECTS": "0",
+        # A pod's ranks are on one machine.
+        "GLOO_SOCKET_IFNAME": "lo",
+        "NCCL_SOCKET_IFNAME": "lo",
+        "PYTHONUNBUFFERED": "1",
+    }
+    if config.device == "cpu":
+        environment["CUDA_VISIBLE_DEVICES"] = ""
+    elif config.gpus:
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(config.gpus)
+    return environment
+
+
+def _cpu_defaults(config: PodConfig) -> Flags:
+    """Defaults that `args` may replace. Short steps keep a long prompt from holding up others."""
+    return {
+        "--enforce-eager": True,
+        "--max-num-batched-tokens": max(256, config.max_num_seqs or 0),
+        "--long-prefill-token-threshold": min(128, config.max_model_len),
+    }
+
+
+def _transfer_config(cache: ContextCacheConfig) -> str:
+    return json.dumps(
+        {
+            "kv_connector": "OffloadingConnector",
+            "kv_role": "kv_both",
+            "kv_load_failure_policy": "recompute",
+            "kv_connector_extra_config": {
+                "cpu_bytes_to_use": cache.capacity_bytes,
+                "eviction_policy": cache.eviction,
+                # An answer is the next turn's prompt.
+                "offload_prompt_only": False,
+            },
+        }
+    )
+
+
+def _words(flag: str, value: str | int | bool | tuple[str, ...] | None) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, bool):
+        return [flag if value else f"--no-{flag[2:]}"]
+    return [flag, *value] if isinstance(value, tuple) else [flag, str(value)]
