@@ -4,6 +4,10 @@ import hashlib
 
 import msgspec
 
+# On the admin address. Both answer with a ReplicaState.
+STATE_PATH = "/state"
+SNAPSHOT_PATH = "/snapshot"
+
 
 class ReplicaConfig(msgspec.Struct, frozen=True, kw_only=True):
     """Fixed for the life of the process."""
@@ -15,6 +19,7 @@ class ReplicaConfig(msgspec.Struct, frozen=True, kw_only=True):
     admin_port: int
     secret: str  # guards the admin port, opens the pods, and keys the tenants' cache salts
     snapshot_path: str
+    drain_seconds: float = 25  # how long running requests may go on after SIGTERM
 
 
 class PodAddress(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,7 +61,7 @@ class PodState(msgspec.Struct, frozen=True, kw_only=True):
 class ReplicaState(msgspec.Struct, frozen=True, kw_only=True):
     """A replica's answer on its admin port."""
 
-    snapshot_version: int
+    snapshot_version: int  # -1 while it has none
     pods: tuple[PodState, ...]
     problems: tuple[str, ...] = ()  # why the service is Degraded, as sentences for its page
 

@@ -1,0 +1,51 @@
+"""Who may call: the security group, the tenants' keys, and the salt that keeps tenants apart."""
+
+import functools
+import hmac
+import ipaddress
+import time
+
+import msgspec
+from granian.rsgi import Scope
+
+from router.config import Snapshot, key_digest
+from router.errors import Refusal
+
+
+class Access:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._keys = {key.digest: key for key in snapshot.keys}
+        self._networks = [ipaddress.ip_network(c, strict=False) for c in snapshot.allowed_sources]
+        self._admits = functools.lru_cache(maxsize=4096)(self._in_group)
+
+    def tenant(self, scope: Scope) -> str:
+        source = scope.client.rpartition(":")[0]
+        if not self._admits(source):
+            raise Refusal(403, f"The service's security group does not admit {source}.")
+        for given in presented_keys(scope):
+            key = self._keys.get(key_digest(given))
+            if key and (key.expires_at is None or time.time() < key.expires_at):
+                return key.tenant
+        raise Refusal(401, "The key is missing, wrong or expired. Send Authorization: Bearer KEY.")
+
+    def _in_group(self, source: str) -> bool:
+        address = ipaddress.ip_address(source.strip("[]"))
+        if isinstance(address, ipaddress.IPv6Address):
+            address = address.ipv4_mapped or address
+        return any(address in network for network in self._networks)
+
+
+def presented_keys(scope: Scope) -> list[str]:
+    """Some clients fill both headers, one of them with a placeholder."""
+    headers = scope.headers
+    authorization = headers.get("authorization") or ""
+    if authorization[:7].lower() == "bearer ":
+        authorization = authorization[7:].strip()
+    return [key for key in (authorization, headers.get("x-api-key")) if key]
+
+
+def cache_salt(secret: str, tenant: str, client_salt: object) -> str:
+    if client_salt is not None and not isinstance(client_salt, str):
+        raise Refusal(400, "cache_salt must be a string.")
+    # As JSON, no other pair of tenant and salt spells the same bytes.
+    return hmac.digest(secret.encode(), msgspec.json.encode((tenant, client_salt)), "sha256").hex()

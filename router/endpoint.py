@@ -1,0 +1,64 @@
+"""The address that clients call."""
+
+import asyncio
+import time
+
+import msgspec
+from granian.rsgi import RSGIProtocolClosed, RSGIReadError, Scope
+
+from router.config import Snapshot
+from router.errors import ANTHROPIC, OPENAI, Refusal
+from router.relay import relay
+from router.replica import Replica
+from router.routes import ROUTES
+from router.rsgi import JSON, Exchange, read_body, refuse
+from router.scrub import scrubbed
+
+MODELS_PATH = "/v1/models"
+
+
+class Endpoint:
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._started = int(time.time())
+
+    async def __call__(self, scope: Scope, exchange: Exchange) -> None:
+        try:
+            await self._answer(scope, exchange)
+        except Refusal as refusal:
+            route = ROUTES.get(scope.path)
+            other = ANTHROPIC if "anthropic-version" in scope.headers else OPENAI
+            refuse(exchange, refusal, route.dialect if route else other)
+        except (RSGIProtocolClosed, RSGIReadError):
+            pass  # the client has left
+
+    async def _answer(self, scope: Scope, exchange: Exchange) -> None:
+        snapshot, access = self._replica.settings()
+        method, path = scope.method, scope.path
+        if path == "/health" and method == "GET":
+            exchange.write_bytes(200, [JSON], b"{}")
+            return
+        tenant = access.tenant(scope)
+        if path == MODELS_PATH and method == "GET":
+            exchange.write_bytes(200, [JSON], self._models(snapshot))
+            return
+        route = ROUTES.get(path)
+        if route is None:
+            raise Refusal(404, f"There is no such route. Use {', '.join([MODELS_PATH, *ROUTES])}.")
+        if method != "POST":
+            raise Refusal(405, f"{path} takes POST.")
+
+        raw = await read_body(scope, exchange)
+        body = scrubbed(raw, route, snapshot, self._replica.config.secret, tenant)
+        task = asyncio.current_task()
+        assert task
+        exchange.watch().add_done_callback(lambda _: task.cancel())
+        await relay(self._replica.fleet, route, body, snapshot.max_retries, exchange)
+
+    def _models(self, snapshot: Snapshot) -> bytes:
+        # A pod's own answer would show the folder that its weights lie in.
+        models = [
+            {"id": name, "object": "model", "created": self._started, "owned_by": snapshot.service}
+            for name in snapshot.model_names
+        ]
+        return msgspec.json.encode({"object": "list", "data": models})

@@ -1,0 +1,74 @@
+"""The router's own errors, in the form that each kind of client expects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+
+_KINDS = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    405: "invalid_request_error",
+    413: "request_too_large",
+    504: "timeout_error",
+}
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+        self.kind = _KINDS.get(status, "api_error")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    error: Callable[[Refusal], dict[str, object]]
+    error_event_name: bytes
+    last_events: tuple[bytes, ...]  # a stream that ends on none of these was cut short
+
+    def error_body(self, refusal: Refusal) -> bytes:
+        return msgspec.json.encode(self.error(refusal))
+
+    def error_event(self, refusal: Refusal) -> bytes:
+        return b"%sdata: %s\n\n" % (self.error_event_name, self.error_body(refusal))
+
+
+def _openai_error(refusal: Refusal) -> dict[str, object]:
+    return {
+        "error": {
+            "message": refusal.message,
+            "type": refusal.kind,
+            "param": None,
+            "code": refusal.status,
+        }
+    }
+
+
+def _responses_error(refusal: Refusal) -> dict[str, object]:
+    # The event has its fields at the top, while OpenAI's clients raise only on an `error` key.
+    event = {"type": "error", "code": refusal.kind, "message": refusal.message, "param": None}
+    return _openai_error(refusal) | event
+
+
+def _anthropic_error(refusal: Refusal) -> dict[str, object]:
+    return {"type": "error", "error": {"type": refusal.kind, "message": refusal.message}}
+
+
+_ERROR = b"event: error\n"
+
+OPENAI = Dialect(_openai_error, b"", (b"data: [DONE]",))
+ANTHROPIC = Dialect(_anthropic_error, _ERROR, (b"event: message_stop\n", _ERROR))
+RESPONSES = Dialect(
+    _responses_error,
+    _ERROR,
+    (
+        b"event: response.completed\n",
+        b"event: response.incomplete\n",
+        b"event: response.failed\n",
+        _ERROR,
+    ),
+)

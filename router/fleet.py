@@ -1,0 +1,140 @@
+"""A service's pods, and the facts about them that the scheduler is shown for each request."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from router.blocks import Runs
+from router.config import PodState, Snapshot
+from router.mirror import Mirror
+from router.pod import Assignment, Pod
+from router.prompts.predictor import Form, Predictor
+from router.prompts.prefixes import Prompt
+from router.prompts.registry import Predictors
+from router.scheduler import Candidate, Costs, Match, pick
+
+REVIEW_SECONDS = 0.2
+
+# While an update rolls, pods may tokenise differently. None is for those whose way is unknown.
+Prompts = dict[Predictor | None, Prompt]
+
+_NOTHING = Prompt(0, [], exact=False)
+_MISS = Match()
+
+
+class Fleet:
+    def __init__(self, secret: str) -> None:
+        self._secret = secret
+        self._mirror = Mirror()
+        self._predictors = Predictors()
+        self._costs = Costs()
+        self._pods: dict[tuple[str, str], Pod] = {}
+        self._leaving: list[Pod] = []  # no longer listed, and finishing their requests
+        self._context_cache = False
+        self._silence_seconds = 0.0
+        self._turn = 0
+        self._tasks = [asyncio.create_task(job) for job in (self._review(), self._sweep())]
+
+    def configure(self, snapshot: Snapshot) -> None:
+        """Raises ValueError, and changes nothing, if an address is not valid."""
+        pods = {
+            (address.name, address.url): self._pods.get((address.name, address.url))
+            or Pod(address, self._secret, self._mirror, self._predictors)
+            for address in snapshot.pods
+        }
+        self._mirror.connect(snapshot.redis_url)
+        context_cache = bool(snapshot.redis_url)
+        for key in self._pods.keys() - pods.keys():
+            self._pods[key].unwatch()
+            self._leaving.append(self._pods[key])
+        for address in snapshot.pods:
+            key = address.name, address.url
+            pods[key].draining = address.draining
+            if key not in self._pods or context_cache != self._context_cache:
+                pods[key].watch(context_cache=context_cache)
+        self._pods, self._context_cache = pods, context_cache
+        self._silence_seconds = snapshot.request_timeout_seconds
+
+    def close(self) -> None:
+        """Ends the requests that are still running, each with an error that says why."""
+        for pod in (*self._pods.values(), *self._leaving):
+            pod.unwatch()
+            pod.upstream.close("the router was stopped before it had finished")
+        self._pods = {}
+
+    def states(self) -> tuple[PodState, ...]:
+        return tuple(pod.state() for pod in self._pods.values())
+
+    def problems(self) -> tuple[str, ...]:
+        found = (self._mirror.problem, *(pod.problem() for pod in self._pods.values()))
+        return tuple(problem for problem in found if problem)
+
+    async def predict(self, form: Form | None, body: dict[str, Any], size: int) -> Prompts:
+        if not (form and self._context_cache):
+            return {None: _NOTHING}
+        prompts: Prompts = {}
+        for predictor in {pod.life.predictor for pod in self._pods.values() if pod.life}:
+            prompts[predictor] = await predictor.predict(form, body, size)
+        prompts[None] = Prompt.guess(size)
+        return prompts
+
+    def assign(self, prompts: Prompts, tried: Sequence[Pod]) -> Assignment | None:
+        willing = [pod for pod in self._pods.values() if not pod.draining and pod not in tried]
+        # A pod that is thought to be down is a better bet than none.
+        pods = [pod for pod in willing if pod.healthy] or willing
+        if not pods:
+            return None
+        self._turn += 1
+        first = self._turn % len(pods)  # so that ties go round
+        pods = pods[first:] + pods[:first]
+
+        runs = {key: self._runs(key, prompt) for key, prompt in prompts.items() if key}
+        peer_bits = self._peer_bits()
+        candidates, seen_as = [], []
+        for pod in pods:
+            life, prompt, match = pod.life, prompts[None], _MISS
+            if life and life.predictor in runs:
+                prompt, info = prompts[life.predictor], life.info
+                match = life.copy.holdings.match(
+                    runs[life.predictor],
+                    peer_bits.get(info.namespace, 0),
+                    info.host_blocks,
+                    info.block_size,
+                )
+            seen_as.append(prompt)
+            candidates.append(
+                Candidate(prompt.tokens, match, pod.queued_tokens, len(pod.assignments))
+            )
+        chosen = pick(candidates, self._costs).chosen
+        return Assignment(pods[chosen], seen_as[chosen], candidates[chosen].match.tokens)
+
+    def _runs(self, predictor: Predictor, prompt: Prompt) -> Runs:
+        # The engine always computes the last token, and with it the block that it lies in.
+        reusable = (prompt.tokens - 1) // predictor.block_size
+        return self._mirror.table.runs(prompt.blocks[:reusable])
+
+    def _peer_bits(self) -> dict[str, int]:
+        """By namespace, the host tiers that can be pulled from. Pods find them through Redis."""
+        bits: dict[str, int] = {}
+        if not self._mirror.problem:
+            for pod in self._pods.values():
+                if life := pod.life:
+                    namespace = life.info.namespace
+                    bits[namespace] = bits.get(namespace, 0) | life.copy.holdings.host_bit
+        return bits
+
+    async def _review(self) -> None:
+        while True:
+            await asyncio.sleep(REVIEW_SECONDS)
+            for pod in (*self._pods.values(), *self._leaving):
+                pod.review()
+                pod.upstream.end_silent(self._silence_seconds)
+            for pod in [pod for pod in self._leaving if not pod.assignments]:
+                pod.upstream.close("it was removed")
+                self._leaving.remove(pod)
+
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            for _ in self._mirror.table.sweep():
+                await asyncio.sleep(0.001)

@@ -1,0 +1,172 @@
+"""One pod as the router sees it: its health, its present life, and the work that it was given."""
+
+import asyncio
+import logging
+
+import msgspec
+
+from inference.index import POD_INFO_PATH, PodInfo
+from router.audit import Arrivals, compare_tokens
+from router.config import PodAddress, PodState
+from router.mirror import Copy, Mirror
+from router.prompts.predictor import Predictor
+from router.prompts.prefixes import Prompt
+from router.prompts.registry import Predictors
+from router.upstream import PodFailure, Upstream
+
+logger = logging.getLogger(__name__)
+
+CHECK_SECONDS = 1.0
+RECHECK_SECONDS = 0.25
+# A pod that is short of cores can be slow to answer and still be well.
+CHECK_TIMEOUT_SECONDS = 10
+
+
+class Life:
+    """What holds from a start of the pod's engine to its end."""
+
+    def __init__(self, info: PodInfo, predictor: Predictor, copy: Copy) -> None:
+        self.info = info
+        self.predictor = predictor
+        self.copy = copy
+        self.arrivals = Arrivals()
+
+
+class Pod:
+    def __init__(
+        self, address: PodAddress, secret: str, mirror: Mirror, predictors: Predictors
+    ) -> None:
+        self.name = address.name
+        self.draining = address.draining
+        self.upstream = Upstream(address.url, secret)
+        self.healthy = False
+        self.life: Life | None = None  # None with the context cache off
+        self.assignments: set[Assignment] = set()
+        self.queued_tokens = 0
+        self._mirror = mirror
+        self._predictors = predictors
+        self._disagreement: str | None = None
+        self._watcher: asyncio.Task[None] | None = None
+
+    def watch(self, *, context_cache: bool) -> None:
+        self.unwatch()
+        self._watcher = asyncio.create_task(self._keep_checking(context_cache))
+
+    def unwatch(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+        self._end_life()
+        self._disagreement = None
+
+    def state(self) -> PodState:
+        counts = self.life.copy.holdings.counts if self.life else {"device": 0, "host": 0}
+        return PodState(
+            name=self.name,
+            healthy=self.healthy,
+            in_flight=len(self.assignments),
+            queued_tokens=self.queued_tokens,
+            device_blocks=counts["device"],
+            host_blocks=counts["host"],
+        )
+
+    def problem(self) -> str | None:
+        cause = self._disagreement
+        if not cause and self.life and not self._mirror.problem:
+            if self.life.copy.unlisted:
+                cause = "it does not publish its blocks to Redis"
+            elif self.life.arrivals.failing:
+                cause = (
+                    "the blocks that it stores are not those that the router computes from its "
+                    f"tokenizer, chat template and block size ({self.life.info.block_size})"
+                )
+        if cause and self.healthy and not self.draining:
+            return f"Requests to pod {self.name} cannot be routed by cache: {cause}."
+        return None
+
+    def review(self) -> None:
+        """Learns from the index what the pod has computed."""
+        if not (life := self.life):
+            return
+        holders, holdings = self._mirror.table.holders, life.copy.holdings
+        # An answer that is not streamed gives no other sign that its prefill is over.
+        for assignment in self.assignments:
+            block = assignment.prompt.last_block
+            if assignment.queued_tokens and block and holders(block) & holdings.device_bit:
+                assignment.prefilled()
+        if self._mirror.problem or life.copy.sequence is None:
+            life.arrivals.excuse()
+        for block in life.arrivals.expected():
+            life.arrivals.observe(block, held=bool(holders(block) & holdings.both_bits))
+
+    async def _keep_checking(self, context_cache: bool) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(CHECK_TIMEOUT_SECONDS):
+                    await self._check(context_cache)
+            except (PodFailure, TimeoutError) as failure:
+                if self.healthy:
+                    logger.warning("Pod %s is down: %s.", self.name, str(failure) or "it is silent")
+                self.healthy = False
+                self._end_life()
+            else:
+                if not self.healthy:
+                    logger.info("Pod %s is ready.", self.name)
+                self.healthy = True
+            await asyncio.sleep(CHECK_SECONDS if self.healthy else RECHECK_SECONDS)
+
+    async def _check(self, context_cache: bool) -> None:
+        status, _ = await self.upstream.fetch("GET", "/health")
+        if status != 200:
+            raise PodFailure(f"its health check answered {status}")
+        if not context_cache:
+            return
+        try:
+            status, encoded = await self.upstream.fetch("GET", POD_INFO_PATH)
+            if status != 200:
+                raise ValueError(f"{POD_INFO_PATH} answered {status}")
+            await self._meet(msgspec.json.decode(encoded, type=PodInfo))
+        except ValueError as error:
+            self._end_life()
+            self._disagreement = f"the router cannot use what it says of itself ({error})"
+
+    async def _meet(self, info: PodInfo) -> None:
+        life = self.life
+        if life and life.info == info and not self._disagreement:
+            return
+        if not life or life.info != info:
+            self._end_life()
+            predictor = await self._predictors.get(info, self.upstream)
+            life = self.life = Life(info, predictor, self._mirror.follow(info.incarnation))
+        self._disagreement = await compare_tokens(self.upstream, life.predictor)
+        await life.copy.loaded.wait()
+
+    def _end_life(self) -> None:
+        if self.life:
+            self._mirror.forget(self.life.copy)
+        self.life = None
+
+
+class Assignment:
+    """A request's share of a pod's load, from the decision until `end`."""
+
+    __slots__ = ("cached_tokens", "pod", "prompt", "queued_tokens")
+
+    def __init__(self, pod: Pod, prompt: Prompt, cached_tokens: int) -> None:
+        self.pod = pod
+        self.prompt = prompt
+        self.cached_tokens = cached_tokens
+        self.queued_tokens = prompt.tokens - cached_tokens
+        pod.queued_tokens += self.queued_tokens
+        pod.assignments.add(self)
+
+    def prefilled(self) -> None:
+        self.pod.queued_tokens -= self.queued_tokens
+        self.queued_tokens = 0
+
+    def succeeded(self) -> None:
+        if self.pod.life and (block := self.prompt.last_block):
+            self.pod.life.arrivals.expect(block)
+
+    def end(self) -> None:
+        self.prefilled()
+        self.pod.assignments.remove(self)

@@ -1,0 +1,153 @@
+"""Text to block ids, remembering the turns that it has seen, so that only new ones cost time.
+
+A tokenizer cuts text at its added tokens before it does anything else. Text that is cut just before
+the token that opens a turn therefore gives the same tokens piece by piece as it does whole.
+"""
+
+import itertools
+import sys
+from collections.abc import Callable
+
+import msgspec
+from tokenizers import CompiledTokenizer
+
+from inference.index import ROOT_HASH, block_hashes, block_id
+
+MEMORY_BYTES = 128 * 2**20
+_TURN_BYTES = 500
+_BLOCK_BYTES = 56
+_TOKEN_BYTES = 40
+_BYTES_PER_GUESSED_TOKEN = 4
+# Media and its size are unknown here. The figure only has to say that it is work.
+_GUESSED_MEDIA_TOKENS = 256
+
+
+class Prompt(msgspec.Struct, frozen=True):
+    tokens: int
+    blocks: list[bytes]  # the ids of its first whole blocks, as far as they are known
+    exact: bool = True
+
+    @classmethod
+    def guess(cls, size: int) -> "Prompt":
+        return cls(size // _BYTES_PER_GUESSED_TOKEN, [], exact=False)
+
+    @property
+    def last_block(self) -> bytes | None:
+        return self.blocks[-1] if self.exact and self.blocks else None
+
+
+class _Turn(msgspec.Struct, frozen=True, gc=False):
+    """The state of the hash chain at the end of one turn of one conversation."""
+
+    serial: int
+    tokens: int  # up to here
+    blocks: tuple[bytes, ...]  # those that this turn completes
+    parent: bytes
+    leftover: tuple[int, ...]  # the tokens after the last whole block
+    size: int
+
+
+_START = _Turn(0, 0, (), ROOT_HASH, (), 0)
+# The turn before, or the salt for a first turn; and the turn's text.
+_Key = tuple[int | str, str]
+
+
+class Prefixes:
+    """Each step is atomic, so the loop and the thread for large prompts can share one."""
+
+    def __init__(
+        self,
+        encode: Callable[[str], list[int]],
+        marker: str | None,
+        block_size: int,
+        max_tokens: int,
+        memory_bytes: int = MEMORY_BYTES,
+    ) -> None:
+        self._encode = encode
+        self._marker = marker
+        self._block_size = block_size
+        self._max_tokens = max_tokens
+        self._serials = itertools.count(1)
+        # Two generations come close to LRU, and a hit costs one lookup and no bookkeeping.
+        self._young: dict[_Key, _Turn] = {}
+        self._old: dict[_Key, _Turn] = {}
+        self._young_bytes = 0
+        self._generation_bytes = memory_bytes // 2
+
+    def of_text(self, text: str, salt: str) -> Prompt:
+        blocks: list[bytes] = []
+        turn, young = _START, self._young
+        before: int | str = salt
+        for piece in text.split(self._marker) if self._marker else (text,):
+            turn = young.get((before, piece)) or self._learn((before, piece), turn, salt)
+            blocks += turn.blocks
+            before = turn.serial
+        return Prompt(turn.tokens, blocks)
+
+    def of_tokens(self, tokens: list[int], salt: str) -> Prompt:
+        self._check_length(len(tokens))
+        if not {int}.issuperset(map(type, tokens)):
+            raise TypeError("Tokens must be integers.")
+        return Prompt(len(tokens), [*map(block_id, block_hashes(tokens, self._block_size, salt))])
+
+    def before_media(self, text: str, rest: str, salt: str) -> Prompt:
+        """Knows the turns before the one that holds the first media, where `text` ends."""
+        known = text.rpartition(self._marker)[0] if self._marker else ""
+        prefix = self.of_text(known, salt)
+        unknown = Prompt.guess(len(text) - len(known) + len(rest)).tokens + _GUESSED_MEDIA_TOKENS
+        return Prompt(prefix.tokens + unknown, prefix.blocks, exact=False)
+
+    def _learn(self, key: _Key, before: _Turn, salt: str) -> _Turn:
+        turn = self._old.pop(key, None) or self._hash(key[1], before, salt)
+        if self._young_bytes + turn.size > self._generation_bytes:
+            self._old, self._young, self._young_bytes = self._young, {}, 0
+        self._young[key] = turn
+        self._young_bytes += turn.size
+        return turn
+
+    def _hash(self, piece: str, before: _Turn, salt: str) -> _Turn:
+        new = self._encode(piece if before is _START else f"{self._marker}{piece}")
+        total = before.tokens + len(new)
+        self._check_length(total)
+        tokens = [*before.leftover, *new]
+        hashes = list(block_hashes(tokens, self._block_size, salt, before.parent))
+        leftover = tuple(tokens[len(hashes) * self._block_size :])
+        size = sys.getsizeof(piece) + len(hashes) * _BLOCK_BYTES + len(leftover) * _TOKEN_BYTES
+        return _Turn(
+            serial=next(self._serials),
+            tokens=total,
+            blocks=tuple(map(block_id, hashes)),
+            parent=hashes[-1] if hashes else before.parent,
+            leftover=leftover,
+            size=size + _TURN_BYTES,
+        )
+
+    def _check_length(self, tokens: int) -> None:
+        if tokens > self._max_tokens:
+            raise ValueError("The engine will refuse a prompt of this length, or cut it.")
+
+
+def turn_marker(sample_chat: str, tokenizer: CompiledTokenizer) -> str | None:
+    """The added token that the template uses most, of those before which a cut changes nothing."""
+    added = tokenizer.added_tokens.values()
+
+    def can_cut_before(marker: str) -> bool:
+        for other in added:
+            text = other.content
+            starts_inside = (
+                text.startswith(marker, at) or marker.startswith(text[at:])
+                for at in range(1, len(text))
+                if text[at] == marker[0]
+            )
+            extends = text != marker and text.startswith(marker)
+            if extends or other.single_word or any(starts_inside):
+                return False
+        return True
+
+    used = [
+        token.content
+        for token in added
+        if not (token.normalized or token.lstrip or token.content[:1].isspace())
+        and token.content in sample_chat
+    ]
+    return max(filter(can_cut_before, used), key=sample_chat.count, default=None)

@@ -1,0 +1,98 @@
+"""Takes out of a request whatever could reach another caller's data, or a host of its choice."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from router.access import cache_salt
+from router.config import Snapshot
+from router.errors import Refusal
+from router.routes import Route
+
+REMOVED_FIELDS = frozenset(
+    {
+        "kv_transfer_params",
+        "ec_transfer_params",
+        "vllm_xargs",
+        "priority",
+        "request_id",
+        "session_id",
+        "chat_template",
+    }
+)
+
+_URL_FIELDS = ("image_url", "audio_url", "video_url", "file_url")
+# Narrower than any URL parser, so that the engine cannot read another host into the same text.
+_WEB_URL = re.compile(r"https?://([a-z0-9.-]+)(?::\d+)?(?:[/?]|\Z)", re.IGNORECASE | re.ASCII)
+
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def scrubbed(
+    raw: bytes, route: Route, snapshot: Snapshot, secret: str, tenant: str
+) -> dict[str, Any]:
+    """The body for the engine. It is encoded anew, which leaves one value for a repeated key."""
+    try:
+        body = _decode(raw)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"The body must be a JSON object: {error}") from error
+
+    model = body.get("model")
+    if model and model not in snapshot.model_names:
+        names = " or ".join(snapshot.model_names)
+        raise Refusal(404, f"This service does not have that model. Ask for {names}.")
+    # While an update rolls, the service's name is the only one that old and new pods share.
+    body["model"] = snapshot.model_names[0]
+
+    for field in REMOVED_FIELDS.intersection(body):
+        del body[field]
+    if isinstance(options := body.get("chat_template_kwargs"), dict):
+        options.pop("chat_template", None)
+    for field in ("messages", "input"):
+        if isinstance(messages := body.get(field), list):
+            _scrub_parts(messages, snapshot.media_domains)
+    if route.form:
+        body["cache_salt"] = cache_salt(secret, tenant, body.get("cache_salt"))
+    if route.form == "responses":
+        _keep_stateless(body)
+    return body
+
+
+def _scrub_parts(messages: list[Any], domains: tuple[str, ...]) -> None:
+    holders = [message for message in messages if type(message) is dict]
+    for holder in holders:  # grows, since a tool result is a part that holds parts
+        for parts in (holder.get("content"), holder.get("output")):
+            if type(parts) is list:
+                for part in parts:
+                    if type(part) is dict:
+                        # The engine would take it for the name of media that it has cached.
+                        part.pop("uuid", None)
+                        _check_media(part, domains)
+                        holders.append(part)
+
+
+def _check_media(part: dict[str, Any], domains: tuple[str, ...]) -> None:
+    urls = [part.get(field) for field in _URL_FIELDS]
+    if isinstance(source := part.get("source"), dict) and source.get("type") == "url":
+        urls.append(source)
+    for given in urls:
+        url = given.get("url") if isinstance(given, dict) else given
+        if url is None or (isinstance(url, str) and url[:5].lower() == "data:"):
+            continue
+        match = _WEB_URL.match(url) if isinstance(url, str) else None
+        if not match or match[1].lower() not in map(str.lower, domains):
+            elsewhere = f", or from {', '.join(domains)}" if domains else ""
+            raise Refusal(400, f"This service takes media only as data: URLs{elsewhere}.")
+
+
+def _keep_stateless(body: dict[str, Any]) -> None:
+    """A stored response would live on one pod, where anyone who knew its id could read it."""
+    for field in ("previous_response_id", "background"):
+        if body.get(field):
+            raise Refusal(
+                400,
+                f"Responses are not stored, so {field} cannot be used. Send the whole "
+                "conversation as input: the context cache spares computing it again.",
+            )
+    body["store"] = False
