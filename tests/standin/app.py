@@ -1,0 +1,151 @@
+"""The stand-in's routes. Those under /standin/ are for tests to steer it and see what it got."""
+
+import asyncio
+import json
+from collections import deque
+
+import msgspec
+
+from inference.index import POD_INFO_PATH, TOKENIZER_PATH
+from router.prompts.predictor import UNPREDICTABLE
+from tests.standin.replies import FORMS, Answer
+
+
+class Rejected(Exception):
+    """Has a status and a message."""
+
+
+class App:
+    def __init__(self, engine):
+        self._engine = engine
+        self._requests = deque(maxlen=1000)
+        self._running = 0
+
+    async def __call__(self, scope, receive, send):
+        raw, more = b"", True
+        while more:
+            message = await receive()
+            raw, more = raw + message.get("body", b""), message.get("more_body")
+        path = scope["path"]
+        try:
+            if scope["method"] == "POST" and path in FORMS:
+                await self._generate_until_left(scope, raw, receive, send)
+            else:
+                await _reply(send, 200, self._simple(scope["method"], path, raw))
+        except Rejected as rejected:
+            status, text = rejected.args
+            error = {"error": {"type": "error", "message": text, "code": status}}
+            await _reply(send, status, error | ({"type": "error"} if "messages" in path else {}))
+
+    def _simple(self, method, path, raw):
+        engine = self._engine
+        if (method, path) == ("GET", POD_INFO_PATH):
+            return engine.info
+        if (method, path) == ("GET", TOKENIZER_PATH):
+            return engine.exported_tokenizer
+        match method, path:
+            case "GET", "/health":
+                return b""
+            case "GET", "/metrics":
+                return self._metrics()
+            case "GET", "/v1/models":
+                models = [{"id": name, "object": "model"} for name in engine.config.served_names]
+                return {"object": "list", "data": models}
+            case "POST", "/tokenize":
+                tokens = self._tokens(path, json.loads(raw))
+                return {"count": len(tokens), "tokens": tokens}
+            case "POST", "/v1/messages/count_tokens":
+                return {"input_tokens": len(self._tokens(path, json.loads(raw)))}
+            case "GET", "/standin/requests":
+                return list(self._requests)
+            case "PATCH", "/standin/settings":
+                engine.settings = msgspec.structs.replace(engine.settings, **json.loads(raw))
+                return engine.settings
+        raise Rejected(404, "Not Found")
+
+    def _metrics(self):
+        tokens = self._engine.prompt_tokens
+        cached = "vllm:prompt_tokens_cached_by_source_total"
+        lines = [
+            f'{cached}{{source="{tier}"}} {tokens[tier]}' for tier in ("device", "host", "p2p")
+        ]
+        lines += [
+            f'vllm:prompt_tokens_by_source_total{{source="local_compute"}} {tokens["computed"]}',
+            f'vllm:num_requests_running{{engine="0"}} {self._running}',
+        ]
+        return "\n".join([*lines, ""]).encode()
+
+    def _tokens(self, path, body):
+        if body.get("model") not in (None, *self._engine.config.served_names):
+            raise Rejected(404, f"The model `{body['model']}` does not exist.")
+        try:
+            return self._engine.tokenize(path, body)
+        except UNPREDICTABLE as error:
+            raise Rejected(400, f"The request is not valid: {error!r}") from error
+
+    async def _generate_until_left(self, scope, raw, receive, send):
+        record = {
+            "path": scope["path"],
+            "query": scope["query_string"].decode(),
+            "headers": {name.decode(): value.decode() for name, value in scope["headers"]},
+            "body": raw.decode(),
+            "outcome": "running",
+        }
+        self._requests.append(record)
+        self._running += 1
+        work = asyncio.create_task(self._generate(scope["path"], json.loads(raw), send))
+        leaving = asyncio.ensure_future(receive())
+        await asyncio.wait([work, leaving], return_when=asyncio.FIRST_COMPLETED)
+        self._running -= 1
+        leaving.cancel()
+        if work.cancel():
+            record["outcome"] = "aborted"
+        else:
+            record["outcome"] = "answered"
+            await send(work.result())
+
+    async def _generate(self, path, body, send):
+        """Returns the reply's last message, after which a client that leaves aborts nothing."""
+        engine, settings = self._engine, self._engine.settings
+        await asyncio.sleep(settings.seconds_before_headers)
+        if settings.status:
+            raise Rejected(settings.status, "The stand-in was told to fail.")
+        tokens = self._tokens(path, body)
+        room = engine.info.max_model_len - len(tokens)
+        fields = ("max_completion_tokens", "max_tokens", "max_output_tokens")
+        limit = next((body[field] for field in fields if body.get(field)), room)
+        if not 0 < limit <= room:
+            raise Rejected(
+                400, f"The maximum context length is {engine.info.max_model_len} tokens."
+            )
+        if body.get("stream"):
+            await send(_head(200, b"text/event-stream; charset=utf-8"))
+        cached = await engine.prefill(tokens, body.get("cache_salt"))
+        pieces, cut_short = engine.answer(limit, body.get("ignore_eos"))
+        answer = Answer(engine.config.served_names[0], pieces, cut_short, len(tokens), cached)
+
+        whole, events = FORMS[path]
+        if not body.get("stream"):
+            await asyncio.sleep(settings.seconds_per_token * len(pieces))
+            await send(_head(200))
+            return _body(json.dumps(whole(answer)).encode())
+        for number, event in enumerate(events(answer, body)):
+            if number == settings.cut_after_events:
+                return _body(event[: len(event) // 2].encode())
+            await asyncio.sleep(engine.settings.seconds_per_token if number else 0)
+            await send(_body(event.encode()) | {"more_body": True})
+        return _body(b"")
+
+
+def _head(status, content_type=b"application/json"):
+    headers = [(b"content-type", content_type)]
+    return {"type": "http.response.start", "status": status, "headers": headers}
+
+
+def _body(data):
+    return {"type": "http.response.body", "body": data}
+
+
+async def _reply(send, status, content):
+    await send(_head(status))
+    await send(_body(content if isinstance(content, bytes) else msgspec.json.encode(content)))

@@ -1,0 +1,103 @@
+"""What the stand-in does with a prompt: looks it up, takes its time, and says one sentence."""
+
+import asyncio
+import hashlib
+import itertools
+import json
+import secrets
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+from tokenizers import Tokenizer
+
+from inference.config.command import BLOCK_TOKENS
+from inference.index import PodInfo, block_hashes, block_id
+from router.prompts import anthropic, responses
+from router.prompts.template import ChatTemplate
+from tests.standin.model import kv_bytes_per_token
+from tests.standin.tiers import Tiers
+
+ANSWER = "Hello from the stand-in engine."
+
+
+class Settings(msgspec.Struct, forbid_unknown_fields=True):
+    """Read from standin.json in the model's folder, and changed by PATCH /standin/settings."""
+
+    fail: str | None = None  # raised during the start
+    start_seconds: float = 0
+    prefill_tokens_per_second: float = 500_000
+    seconds_per_token: float = 0
+    seconds_before_headers: float = 0
+    status: int | None = None  # answers every generation with this error
+    cut_after_events: int | None = None  # ends a stream there, with half an event more
+    true_block_size: int | None = None  # hashes by this, whatever it tells the router
+    lowercases: bool = False  # tokenises otherwise than its exported tokenizer does
+
+
+class Engine:
+    def __init__(self, config, settings):
+        self.config, self.settings = config, settings
+        folder = Path(config.model_path)
+        self.exported_tokenizer = (folder / "tokenizer.json").read_bytes()
+        self._tokenizer = Tokenizer.from_str(self.exported_tokenizer.decode()).compile()
+        self.info = _describe(config, folder, self.exported_tokenizer)
+        self._template = ChatTemplate(self.info)
+        self.tiers = Tiers(config, self.info)
+        self.prompt_tokens = Counter()
+        self._prefilling = asyncio.Lock()
+
+    def tokenize(self, path, body):
+        if "prompt" in body:
+            text, special = body["prompt"], body.get("add_special_tokens", True)
+            if isinstance(text, list):
+                return text
+        else:
+            if path.startswith("/v1/messages"):
+                body = anthropic.as_chat(body, system_first=self._template.needs_system_first)
+            elif path == "/v1/responses":
+                body = responses.as_chat(body)
+            text, special = self._template.render(body)[0], False
+        text = text.lower() if self.settings.lowercases else text
+        return self._tokenizer.encode(text, add_special_tokens=special).ids
+
+    async def prefill(self, tokens, salt):
+        """Says how many tokens came from a cache."""
+        size = self.settings.true_block_size or self.info.block_size
+        blocks = [block_id(block_hash) for block_hash in block_hashes(tokens, size, salt)]
+        reusable = blocks[: (len(tokens) - 1) // size]
+        at_peers = await asyncio.to_thread(self.tiers.at_peers, reusable)
+        async with self._prefilling:
+            hits = {tier: n * size for tier, n in self.tiers.hits(reusable, at_peers).items()}
+            computed = len(tokens) - sum(hits.values())
+            await asyncio.sleep(computed / self.settings.prefill_tokens_per_second)
+            self.tiers.store(blocks)
+        self.prompt_tokens.update(hits, computed=computed)
+        return len(tokens) - computed
+
+    def answer(self, limit, endless):
+        """The answer's tokens as text, and whether the limit cut it short."""
+        tokens = self._tokenizer.encode(ANSWER, add_special_tokens=False).ids
+        pieces = [self._tokenizer.decode([token]) for token in tokens]
+        said = list(itertools.islice(itertools.cycle(pieces) if endless else pieces, limit))
+        return said, len(said) == limit
+
+
+def _describe(config, folder, exported_tokenizer):
+    block_size = BLOCK_TOKENS[config.device]
+    block_bytes = block_size * kv_bytes_per_token(json.loads((folder / "config.json").read_text()))
+    tokenizer_config = json.loads((folder / "tokenizer_config.json").read_text())
+    cache = config.context_cache
+    return PodInfo(
+        incarnation=secrets.token_hex(8),
+        namespace=hashlib.sha256(f"{config.weights_id} {config.dtype}".encode()).hexdigest(),
+        block_size=block_size,
+        max_model_len=config.max_model_len,
+        device_blocks=config.device_cache_bytes // block_bytes,
+        host_blocks=cache.capacity_bytes // block_bytes if cache else 0,
+        tokenizer_digest=hashlib.sha256(exported_tokenizer).hexdigest(),
+        chat_template=tokenizer_config.get("chat_template"),
+        tool_chat_template=None,
+        content_format="string",
+        template_variables={k: v for k, v in tokenizer_config.items() if k.endswith("_token")},
+    )
