@@ -1,4 +1,4 @@
-"""Calls to a running pod."""
+"""Calls to a running pod, and `remove_leftovers` for a dead one."""
 
 import time
 from collections import Counter
@@ -11,6 +11,7 @@ import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
 from inference.index import POD_INFO_PATH, PodInfo
+from inference.life import remove_leftovers as remove_leftovers
 
 TIMEOUT_SECONDS = 3
 COMPLETION_TIMEOUT_SECONDS = 600

@@ -37,6 +37,7 @@ def engine_command(config: PodConfig) -> list[str]:
         "--enable-auto-tool-choice": True if config.tool_call_parser else None,
         "--tool-call-parser": config.tool_call_parser,
         "--reasoning-parser": config.reasoning_parser,
+        "--middleware": "inference.engine.routes.PodMiddleware",
         "--disable-fastapi-docs": True,
         "--disable-access-log-for-endpoints": f"/health,/metrics,{POD_INFO_PATH},{TOKENIZER_PATH}",
         "--use-tqdm-on-load": False,
@@ -57,6 +58,8 @@ def engine_environment(config: PodConfig) -> dict[str, str]:
         "HF_HUB_OFFLINE": "1",
         "VLLM_HOST_IP": config.host,
         "VLLM_MEDIA_URL_ALLOW_REDIRECTS": "0",
+        # Longer than routers keep an idle connection, so none is closed as a request sets out.
+        "VLLM_HTTP_TIMEOUT_KEEP_ALIVE": "120",
         # A pod's ranks are on one machine.
         "GLOO_SOCKET_IFNAME": "lo",
         "NCCL_SOCKET_IFNAME": "lo",
@@ -64,7 +67,16 @@ def engine_environment(config: PodConfig) -> dict[str, str]:
     }
     if config.device == "cpu":
         environment["CUDA_VISIBLE_DEVICES"] = ""
-    elif config.gpus:
+        # Runs the model in the engine core. A third process would cost seconds and memory, and
+        # is only there to be bound to cores, which the launcher does for the whole pod.
+        environment["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+        if config.cores:
+            environment["OMP_NUM_THREADS"] = str(len(config.cores))
+    else:
+        # These two compile kernels as the pod starts, which needs a CUDA toolkit on the machine.
+        environment["VLLM_USE_FLASHINFER_SAMPLER"] = "0"
+        environment["VLLM_USE_DEEP_GEMM"] = "0"
+    if config.gpus:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(config.gpus)
     return environment
 
@@ -81,10 +93,13 @@ def _cpu_defaults(config: PodConfig) -> Flags:
 def _transfer_config(cache: ContextCacheConfig) -> str:
     return json.dumps(
         {
-            "kv_connector": "OffloadingConnector",
+            "kv_connector": "ContextCacheConnector",
+            "kv_connector_module_path": "inference.engine.connector",
             "kv_role": "kv_both",
             "kv_load_failure_policy": "recompute",
             "kv_connector_extra_config": {
+                "spec_name": "Tiers",
+                "spec_module_path": "inference.engine.tiers",
                 "cpu_bytes_to_use": cache.capacity_bytes,
                 "eviction_policy": cache.eviction,
                 # An answer is the next turn's prompt.

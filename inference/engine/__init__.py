@@ -1,0 +1,1 @@
+"""The parts that run inside vLLM, and the only ones that import it."""

@@ -1,0 +1,60 @@
+"""vLLM's host cache, opened to peers and announced in the index, under any eviction policy."""
+
+from collections.abc import Collection
+from typing import Any
+
+from vllm.v1.kv_offload.base import ReqContext
+from vllm.v1.kv_offload.cpu.shared_offload_region import SharedOffloadRegion
+from vllm.v1.kv_offload.tiering.manager import CPUPrimaryTierOffloadingManager
+
+from inference.engine.announcer import Announcer
+from inference.peers.pool import HostPool
+
+
+class HostTier(CPUPrimaryTierOffloadingManager):
+    """Computed and pulled blocks both arrive through `prepare_store` and `complete_store`."""
+
+    def __init__(
+        self, region: SharedOffloadRegion, eviction: str, block_tokens: int, announcer: Announcer
+    ) -> None:
+        super().__init__(num_chunks=region.num_chunks, mmap_region=region, cache_policy=eviction)
+        memory = self.get_kv_memoryview()
+        self.pool = HostPool(memory, block_bytes=memory.strides[0])
+        self.announcer = announcer
+        self._capacity_tokens = region.num_chunks * block_tokens
+        self._slots_being_written: dict[bytes, int] = {}
+
+    def keys_that_fit(self, request: ReqContext) -> list[bytes]:
+        """The request's keys in order, as far as the whole cache could hold them."""
+        return [key for key in request._offload_key_positions if self._fits(key, request)]
+
+    def prepare_store(self, keys: Collection[bytes], req_context: ReqContext) -> Any:
+        # The tail of a longer prompt would evict its head, without which it is of no use.
+        fitting = [key for key in keys if self._fits(key, req_context)]
+        prepared = super().prepare_store(fitting, req_context)
+        if prepared is not None:
+            for key in prepared.evicted_keys:
+                self.pool.release(key)
+                self.announcer.note("host", key, held=False)
+            slots = prepared.store_spec.chunk_ids.tolist()
+            self._slots_being_written.update(zip(prepared.keys_to_store, slots, strict=True))
+        return prepared
+
+    def complete_store(
+        self, keys: Collection[bytes], req_context: ReqContext, success: bool = True
+    ) -> None:
+        super().complete_store(keys, req_context, success)
+        for key in keys:
+            slot = self._slots_being_written.pop(key)
+            if success:
+                self.pool.hold(key, slot)
+                self.announcer.note("host", key, held=True)
+
+    def on_request_finished(self, req_context: ReqContext) -> None:
+        super().on_request_finished(req_context)
+        # vLLM refreshes only what it loaded or stored, so a head that was a device hit would age
+        # before its tail.
+        self.touch(self.keys_that_fit(req_context), req_context)
+
+    def _fits(self, key: bytes, request: ReqContext) -> bool:
+        return bool(request.get_offload_key_position(key) <= self._capacity_tokens)

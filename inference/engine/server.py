@@ -1,0 +1,28 @@
+"""vLLM's API server, ending with the launcher that started it."""
+
+import os
+import sys
+import threading
+
+import psutil
+
+from inference.life import Life, end_descendants, unlink_shared_memory
+
+
+def _end_with_launcher(life: Life) -> None:
+    os.read(sys.stdin.fileno(), 1)  # returns when the launcher's end of the pipe closes
+    unlink_shared_memory([psutil.Process()])
+    end_descendants(life.config)
+    os._exit(1)
+
+
+def main() -> None:
+    threading.Thread(target=_end_with_launcher, args=[Life.current()], daemon=True).start()
+    # Imported late: it takes many seconds, in which the launcher may be killed.
+    from vllm.entrypoints.launchers.api_server import entry
+
+    entry.main()
+
+
+if __name__ == "__main__":
+    main()

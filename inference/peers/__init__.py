@@ -1,0 +1,1 @@
+"""Moving blocks between the host caches of pods. Nothing here needs vLLM."""
