@@ -1,5 +1,6 @@
 """The router's own errors, in the form that each kind of client expects."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ class Refusal(Exception):
 class Dialect:
     error: Callable[[Refusal], dict[str, object]]
     error_event_name: bytes
-    last_events: tuple[bytes, ...]  # a stream that ends on none of these was cut short
+    last_event: re.Pattern[bytes]  # a stream that ends on any other was cut short
 
     def error_body(self, refusal: Refusal) -> bytes:
         return msgspec.json.encode(self.error(refusal))
@@ -58,17 +59,12 @@ def _anthropic_error(refusal: Refusal) -> dict[str, object]:
     return {"type": "error", "error": {"type": refusal.kind, "message": refusal.message}}
 
 
-_ERROR = b"event: error\n"
+_NAMED = b"event: error\n"
 
-OPENAI = Dialect(_openai_error, b"", (b"data: [DONE]",))
-ANTHROPIC = Dialect(_anthropic_error, _ERROR, (b"event: message_stop\n", _ERROR))
+OPENAI = Dialect(_openai_error, b"", re.compile(rb"data: \[DONE\]"))
+ANTHROPIC = Dialect(_anthropic_error, _NAMED, re.compile(rb"event: (message_stop|error)\n"))
 RESPONSES = Dialect(
     _responses_error,
-    _ERROR,
-    (
-        b"event: response.completed\n",
-        b"event: response.incomplete\n",
-        b"event: response.failed\n",
-        _ERROR,
-    ),
+    _NAMED,
+    re.compile(rb"event: (response\.(completed|incomplete|failed)|error)\n"),
 )

@@ -98,14 +98,15 @@ async def _stream(
                     events = before + end
                     await write(events)
             data = await reply.read()
-        failure = PodFailure("its answer ended early")
-    except PodFailure as error:
-        failure = error
-    last = b"\n" + events[:-2].rpartition(_EVENT_END)[2]
-    if any(b"\n" + ending in last for ending in dialect.last_events):
-        return True
-    await write(dialect.error_event(_blame(pod, failure)))
-    return False
+        if not dialect.last_event.match(events[:-2].rpartition(_EVENT_END)[2]):
+            raise PodFailure("its answer ended early")
+    except PodFailure as failure:
+        await write(dialect.error_event(_blame(pod, failure)))
+        return False
+    finally:
+        # Granian ends the reply when its writer is freed, which a traceback would put off.
+        del write
+    return True
 
 
 def _blame(pod: Pod, failure: PodFailure) -> Refusal:

@@ -40,7 +40,7 @@ def service(tmp_path):
 def shared_service(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         service = Service(tmp_path_factory.mktemp("service"), stack)
-        pods = service.pods("a", "b", max_model_len=2**21)
+        pods = service.pods("a", "b", max_model_len=2**21, host_blocks=2**20)
         yield service, pods, service.router(pods)
 
 

@@ -1,6 +1,7 @@
 """A real router process for a test, and the calls that clients make to it."""
 
 import secrets
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -48,7 +49,7 @@ class Router:
         self.url = f"http://127.0.0.1:{self.config.port}"
         self.admin_url = f"http://127.0.0.1:{self.config.admin_port}"
         self.admin = RouterClient(self.admin_url, self.config.secret)
-        self.http = httpx2.Client(base_url=self.url, timeout=90, trust_env=False, verify=False)
+        self.http = httpx2.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
 
     def launch(self):
         self.process = subprocess.Popen([sys.executable, "-m", "router", self._file], cwd=CHECKOUT)
@@ -77,6 +78,10 @@ class Router:
         self._write(**settings)
         return self.admin.push(self.snapshot)
 
+    def drain(self, pods, *names):
+        """Lists `pods`, with those named as draining."""
+        return self.push(pods=addresses(pods, draining=names))
+
     def pod(self, name):
         return next(pod for pod in self.admin.state().pods if pod.name == name)
 
@@ -91,6 +96,14 @@ class Router:
 
     def stream(self, path, body, tenant="acme"):
         return self.http.stream("POST", path, json=body | {"stream": True}, headers=bearer(tenant))
+
+    def connect(self, path, body):
+        """A socket on which the request has been sent, for a client that leaves by closing it."""
+        content = msgspec.json.encode(body)
+        head = f"POST {path} HTTP/1.1\r\nhost: router\r\nx-api-key: {KEYS['acme']}\r\n"
+        caller = socket.create_connection(("127.0.0.1", self.config.port), timeout=60)
+        caller.sendall(f"{head}content-length: {len(content)}\r\n\r\n".encode() + content)
+        return caller
 
     def chat(self, text, tenant="acme", **fields):
         return self.post(CHAT, request(CHAT, text, **fields), tenant).raise_for_status()
