@@ -14,11 +14,13 @@ from typing import Any
 
 import httpx2
 import msgspec
+import redis
 from huggingface_hub import snapshot_download
 
 import inference
 from inference.client import PodClient, remove_leftovers
 from inference.config.pod import PodConfig
+from inference.index import Tier, block_hashes, block_id, blocks_key
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 START_SECONDS = 600
@@ -122,6 +124,24 @@ class Pod:
             ],
             tokens_from={tier: count for tier, count in tokens.items() if count},
         )
+
+    def announces(self, prompt: Sequence[int], tier: Tier, salt: str = "tenant") -> list[bool]:
+        """Whether the index has each whole block of the prompt under this pod and tier."""
+        assert self.config.context_cache
+        info = self.client.info()
+        ids = [block_id(block) for block in block_hashes(prompt, info.block_size, salt)]
+        with redis.Redis.from_url(self.config.context_cache.redis_url) as index:
+            return [
+                bool(held) for held in index.smismember(blocks_key(info.incarnation, tier), ids)
+            ]
+
+    def wait_until_shared(self, prompt: Sequence[int], salt: str = "tenant") -> None:
+        """Blocks reach the host cache, and then the index, a moment after the answer."""
+        deadline = time.monotonic() + 30
+        while not all(self.announces(prompt, "host", salt)):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"{self.config.name} did not announce the prompt.")
+            time.sleep(0.05)
 
     def stop(self) -> None:
         self.http.close()

@@ -133,7 +133,9 @@ _FIXED_FLAGS = (
     "--kv-events-config",
     "--middleware",
     "--prefix-caching-hash-algo",
+    "--shutdown-timeout",
     "--use-tqdm-on-load",
+    "--worker-cls",
 )
 
 

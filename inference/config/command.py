@@ -41,10 +41,13 @@ def engine_command(config: PodConfig) -> list[str]:
         "--disable-fastapi-docs": True,
         "--disable-access-log-for-endpoints": f"/health,/metrics,{POD_INFO_PATH},{TOKENIZER_PATH}",
         "--use-tqdm-on-load": False,
+        # With 0, vLLM kills its core before that can withdraw from the index.
+        "--shutdown-timeout": 3,
     }
     if config.context_cache:
         flags["--kv-transfer-config"] = _transfer_config(config.context_cache)
     if config.device == "cpu":
+        flags["--worker-cls"] = "inference.engine.cpu_worker.CpuWorker"
         flags |= _cpu_defaults(config)
     flags |= parse_engine_args(config.args)
     return ["-m", "inference.engine.server", *(w for f in flags.items() for w in _words(*f))]
@@ -70,6 +73,9 @@ def engine_environment(config: PodConfig) -> dict[str, str]:
         # Runs the model in the engine core. A third process would cost seconds and memory, and
         # is only there to be bound to cores, which the launcher does for the whole pod.
         environment["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+        if parse_engine_args(config.args).get("--enforce-eager", True):
+            # Otherwise the first request for logprobs waits ten seconds for a C++ compiler.
+            environment["TORCH_COMPILE_DISABLE"] = "1"
         if config.cores:
             environment["OMP_NUM_THREADS"] = str(len(config.cores))
     else:

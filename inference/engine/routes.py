@@ -4,12 +4,13 @@ import hashlib
 from typing import Any
 
 import msgspec
+import psutil
 from vllm.renderers.hf import resolve_chat_template, resolve_chat_template_content_format
 
 from inference.engine.namespace import namespace
 from inference.guard import App, Guard, Message, Receive, Send
 from inference.index import POD_INFO_PATH, TOKENIZER_PATH, PodInfo
-from inference.life import Life
+from inference.life import Life, unlink_shared_memory
 
 # Only whether a request has tools decides which template it gets.
 _SOME_TOOLS = [{"type": "function", "function": {"name": "any"}}]
@@ -26,6 +27,7 @@ class PodMiddleware:
         if scope["type"] == "lifespan":
             # The engine is up by now, and the first request has yet to come.
             self._answers = _answers(self._life, scope["app"].state)
+            unlink_shared_memory(psutil.Process().children(recursive=True))
         await self._guarded(scope, receive, send)
 
     async def _route(self, scope: Message, receive: Receive, send: Send) -> None:
