@@ -6,7 +6,7 @@ from typing import Any
 Message = dict[str, Any]
 
 # Stands where the engine will put media, whose tokens the router cannot know.
-MEDIA = "\x00media\x00"
+MEDIA = "keepwarm:media:5f1c"
 # The engine drops this line, which one client changes on every request.
 BILLING_LINE = "x-anthropic-billing-header"
 
@@ -18,6 +18,10 @@ _TEXT_FIELDS = {
     "thinking": "thinking",
 }
 _PLAIN_ROLES = ("user", "assistant")
+
+
+class NameFirstCall(dict[str, Any]):
+    """A tool call that the engine built itself. In any other, it puts the arguments first."""
 
 
 def conversation(given: list[Message], as_parts: bool) -> tuple[list[Message], bool, bool]:
@@ -105,10 +109,9 @@ def _tool_call(call: Message) -> Message:
             arguments = json.loads(arguments)
         except ValueError:
             arguments = None
-    function = {
-        "arguments": arguments if isinstance(arguments, dict) else {},
-        "name": call["function"]["name"],
-    }
+    function = {"name": call["function"]["name"]} if isinstance(call, NameFirstCall) else {}
+    function["arguments"] = arguments if isinstance(arguments, dict) else {}
+    function["name"] = call["function"]["name"]
     return {"id": call["id"], "function": function, "type": "function"}
 
 

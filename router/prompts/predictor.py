@@ -28,6 +28,9 @@ class Predictor:
         self.block_size = info.block_size
         self.template = ChatTemplate(info)
         self._tokenizer = tokenizer
+        # A tokenizer that also ends a text with a token, as few do, costs at most the last block.
+        with_special = tokenizer.encode("a").ids
+        self._lead = tuple(with_special[: with_special.index(self.encode("a")[0])])
         marker = turn_marker(self.template.sample(), tokenizer)
         self._prefixes = Prefixes(self.encode, marker, info.block_size, info.max_model_len)
 
@@ -53,18 +56,17 @@ class Predictor:
             body = anthropic.as_chat(body, system_first=self.template.needs_system_first)
         elif form == "responses":
             body = responses.as_chat(body)
+        lead = self._lead if body.get("add_special_tokens") else ()
         text, after_media = self.template.render(body)
         if after_media is not None:
-            return self._prefixes.before_media(text, after_media, salt)
-        if body.get("add_special_tokens"):
-            return self._prefixes.of_tokens(self._tokenizer.encode(text).ids, salt)
-        return self._prefixes.of_text(text, salt)
+            return self._prefixes.before_media(text, after_media, salt, lead)
+        return self._prefixes.of_text(text, salt, lead)
 
     def _completion(self, body: dict[str, Any], salt: str) -> Prompt:
         prompt = body["prompt"]
         if isinstance(prompt, list) and not isinstance(prompt[0], int):
             (prompt,) = prompt
         if isinstance(prompt, str):
-            special = bool(body.get("add_special_tokens", True))
-            prompt = self._tokenizer.encode(prompt, add_special_tokens=special).ids
+            lead = self._lead if body.get("add_special_tokens", True) else ()
+            return self._prefixes.of_text(prompt, salt, lead)
         return self._prefixes.of_tokens(prompt, salt)

@@ -18,6 +18,8 @@ _TURN_BYTES = 500
 _BLOCK_BYTES = 56
 _TOKEN_BYTES = 40
 _BYTES_PER_GUESSED_TOKEN = 4
+# On average over a real prompt. It spares tokenising a text that is far too long.
+_MOST_CHARACTERS_PER_TOKEN = 16
 # Media and its size are unknown here. The figure only has to say that it is work.
 _GUESSED_MEDIA_TOKENS = 256
 
@@ -47,9 +49,9 @@ class _Turn(msgspec.Struct, frozen=True, gc=False):
     size: int
 
 
-_START = _Turn(0, 0, (), ROOT_HASH, (), 0)
-# The turn before, or the salt for a first turn; and the turn's text.
-_Key = tuple[int | str, str]
+Lead = tuple[int, ...]  # tokens that the tokenizer puts before a text
+# The turn before, or what a first turn starts from; and the turn's text.
+_Key = tuple[int | tuple[str, Lead], str]
 
 
 class Prefixes:
@@ -74,10 +76,11 @@ class Prefixes:
         self._young_bytes = 0
         self._generation_bytes = memory_bytes // 2
 
-    def of_text(self, text: str, salt: str) -> Prompt:
+    def of_text(self, text: str, salt: str, lead: Lead = ()) -> Prompt:
+        self._check_length(len(text) // _MOST_CHARACTERS_PER_TOKEN)
         blocks: list[bytes] = []
-        turn, young = _START, self._young
-        before: int | str = salt
+        turn, young = _Turn(0, len(lead), (), ROOT_HASH, lead, 0), self._young
+        before: int | tuple[str, Lead] = salt, lead
         for piece in text.split(self._marker) if self._marker else (text,):
             turn = young.get((before, piece)) or self._learn((before, piece), turn, salt)
             blocks += turn.blocks
@@ -90,10 +93,10 @@ class Prefixes:
             raise TypeError("Tokens must be integers.")
         return Prompt(len(tokens), [*map(block_id, block_hashes(tokens, self._block_size, salt))])
 
-    def before_media(self, text: str, rest: str, salt: str) -> Prompt:
+    def before_media(self, text: str, rest: str, salt: str, lead: Lead) -> Prompt:
         """Knows the turns before the one that holds the first media, where `text` ends."""
         known = text.rpartition(self._marker)[0] if self._marker else ""
-        prefix = self.of_text(known, salt)
+        prefix = self.of_text(known, salt, lead)
         unknown = Prompt.guess(len(text) - len(known) + len(rest)).tokens + _GUESSED_MEDIA_TOKENS
         return Prompt(prefix.tokens + unknown, prefix.blocks, exact=False)
 
@@ -106,7 +109,7 @@ class Prefixes:
         return turn
 
     def _hash(self, piece: str, before: _Turn, salt: str) -> _Turn:
-        new = self._encode(piece if before is _START else f"{self._marker}{piece}")
+        new = self._encode(f"{self._marker}{piece}" if before.serial else piece)
         total = before.tokens + len(new)
         self._check_length(total)
         tokens = [*before.leftover, *new]

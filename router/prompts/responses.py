@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from router.prompts.chat import Message
+from router.prompts.chat import Message, NameFirstCall
 
 
 def as_chat(body: dict[str, Any]) -> dict[str, Any]:
@@ -24,6 +24,7 @@ def as_chat(body: dict[str, Any]) -> dict[str, Any]:
         "tools": [{"function": tool} for tool in tools] if tools else None,
         "reasoning_effort": (body.get("reasoning") or {}).get("effort"),
         "chat_template_kwargs": body.get("chat_template_kwargs"),
+        "add_special_tokens": True,  # on this route the engine adds them to the template's own
     }
 
 
@@ -32,7 +33,7 @@ def _append(messages: list[Message], item: Message) -> None:
         case "function_call":
             function = {"name": item["name"], "arguments": item["arguments"]}
             calls = _assistant(messages, without=None).setdefault("tool_calls", [])
-            calls.append({"id": item["call_id"], "function": function})
+            calls.append(NameFirstCall(id=item["call_id"], function=function))
         case "function_call_output":
             result = {"role": "tool", "content": item["output"], "tool_call_id": item["call_id"]}
             messages.append(result)

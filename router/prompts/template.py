@@ -18,7 +18,7 @@ FUEL = 10_000_000
 
 # Marks the answer for training, and renders as its body.
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(\s*[-+]?%\})")
-_CONTINUE = "\x00continue\x00"
+_CONTINUE = "keepwarm:continue:5f1c"
 _UNSET = (None, "auto")
 
 

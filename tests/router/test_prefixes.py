@@ -35,7 +35,8 @@ def test_remembered_turns_give_the_blocks_of_the_whole_text(encode, edits, memor
     prefixes, text = Prefixes(encode, TURN, 4, 10**6, memory_bytes), ""
     for kept, pieces, salt in edits:
         text = text[:kept] + "".join(pieces)
-        tokens, prompt = encode(text), prefixes.of_text(text, salt)
+        lead = (7,) * (kept % 2)
+        tokens, prompt = [*lead, *encode(text)], prefixes.of_text(text, salt, lead)
         assert prompt.tokens == len(tokens)
         assert prompt.blocks == [block_id(h) for h in block_hashes(tokens, 4, salt)]
 

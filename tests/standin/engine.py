@@ -57,7 +57,7 @@ class Engine:
                 body = anthropic.as_chat(body, system_first=self._template.needs_system_first)
             elif path == "/v1/responses":
                 body = responses.as_chat(body)
-            text, special = self._template.render(body)[0], False
+            text, special = self._template.render(body)[0], bool(body.get("add_special_tokens"))
         text = text.lower() if self.settings.lowercases else text
         return self._tokenizer.encode(text, add_special_tokens=special).ids
 
