@@ -130,6 +130,8 @@ class Pod:
         assert self.config.context_cache
         info = self.client.info()
         ids = [block_id(block) for block in block_hashes(prompt, info.block_size, salt)]
+        if not ids:
+            return []
         with redis.Redis.from_url(self.config.context_cache.redis_url) as index:
             return [
                 bool(held) for held in index.smismember(blocks_key(info.incarnation, tier), ids)

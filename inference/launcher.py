@@ -18,6 +18,7 @@ import msgspec
 from inference.config.command import engine_command, engine_environment
 from inference.config.pod import PodConfig
 from inference.life import LIFE_VARIABLE, Life, end_descendants, remove_leftovers
+from inference.publisher import withdraw
 
 STOP_SECONDS = 6
 
@@ -45,11 +46,10 @@ def run(config: PodConfig, command: Sequence[str]) -> int:
         os.sched_setaffinity(0, config.cores)
     signals = _catch_signals()
     remove_leftovers(config)
+    life = Life.begin(config)
     try:
         # The engine watches its standard input to learn that the launcher was killed.
-        engine = subprocess.Popen(
-            command, env=environment(Life.begin(config), os.environ), stdin=subprocess.PIPE
-        )
+        engine = subprocess.Popen(command, env=environment(life, os.environ), stdin=subprocess.PIPE)
         while engine.poll() is None:
             if _STOP_SIGNALS.intersection(os.read(signals, 64)):
                 engine.terminate()
@@ -60,6 +60,8 @@ def run(config: PodConfig, command: Sequence[str]) -> int:
         return 1
     finally:
         end_descendants(config)
+        if config.context_cache:
+            withdraw(config.context_cache.redis_url, life.incarnation)
 
 
 def _catch_signals() -> int:

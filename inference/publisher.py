@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable
+from typing import cast
 
 import msgspec
 import redis
@@ -54,6 +55,7 @@ class Publisher:
 
     def __init__(self, redis_url: str, record: PodRecord) -> None:
         self._redis = connect(redis_url, REDIS_TIMEOUT_SECONDS)
+        self._redis_url = redis_url
         self._record = record
         self._lock = threading.Lock()
         self._held = _no_blocks()
@@ -86,10 +88,10 @@ class Publisher:
         self.remove(tier, self._held[tier])
 
     def close(self) -> None:
-        """Withdraws the pod from the index. If Redis is away, the entries expire instead."""
         self._closing = True
         self._wake.set()
         self._thread.join()
+        withdraw(self._redis_url, self._record.incarnation)
 
     def _run(self) -> None:
         in_step = False
@@ -109,7 +111,7 @@ class Publisher:
                 logger.info("The index is published again.")
             reachable = True
             self._wake.wait(HEARTBEAT_SECONDS)
-        self._withdraw()
+        self._redis.close()
 
     def _publish(self, *, anew: bool) -> bool:
         """Sends one transaction, and says whether Redis then agrees with the pod."""
@@ -158,18 +160,22 @@ class Publisher:
         )
         transaction.publish(CHANGES_CHANNEL, msgspec.msgpack.encode(change))
 
-    def _withdraw(self) -> None:
-        incarnation = self._record.incarnation
-        self._record = msgspec.structs.replace(self._record, sequence=self._record.sequence + 2)
-        transaction = self._redis.pipeline()
-        transaction.hdel(PODS_KEY, incarnation)
-        transaction.unlink(*(blocks_key(incarnation, tier) for tier in TIERS))
-        self._announce(transaction, {}, {})
-        try:
+
+def withdraw(redis_url: str, incarnation: str) -> None:
+    """Takes a life that has ended out of the index. If Redis is away, its entries expire."""
+    try:
+        with connect(redis_url, REDIS_TIMEOUT_SECONDS) as index:
+            record = cast(bytes | None, index.hget(PODS_KEY, incarnation))
+            last = msgspec.msgpack.decode(record, type=PodRecord).sequence if record else 0
+            transaction = index.pipeline()
+            transaction.hdel(PODS_KEY, incarnation)
+            transaction.unlink(*(blocks_key(incarnation, tier) for tier in TIERS))
+            # The gap sends readers to the sets, where they find nothing.
+            change = Change(incarnation, last + 2, {}, {})
+            transaction.publish(CHANGES_CHANNEL, msgspec.msgpack.encode(change))
             transaction.execute()
-        except redis.RedisError as error:
-            logger.warning("Cannot withdraw from the index, so it will expire: %s", error)
-        self._redis.close()
+    except redis.RedisError as error:
+        logger.warning("Cannot withdraw from the index, so the entries will expire: %s", error)
 
 
 def _batches(ids: set[bytes]) -> Iterable[tuple[bytes, ...]]:

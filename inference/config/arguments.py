@@ -133,7 +133,6 @@ _FIXED_FLAGS = (
     "--kv-events-config",
     "--middleware",
     "--prefix-caching-hash-algo",
-    "--shutdown-timeout",
     "--use-tqdm-on-load",
     "--worker-cls",
 )

@@ -41,8 +41,6 @@ def engine_command(config: PodConfig) -> list[str]:
         "--disable-fastapi-docs": True,
         "--disable-access-log-for-endpoints": f"/health,/metrics,{POD_INFO_PATH},{TOKENIZER_PATH}",
         "--use-tqdm-on-load": False,
-        # With 0, vLLM kills its core before that can withdraw from the index.
-        "--shutdown-timeout": 3,
     }
     if config.context_cache:
         flags["--kv-transfer-config"] = _transfer_config(config.context_cache)
@@ -67,6 +65,8 @@ def engine_environment(config: PodConfig) -> dict[str, str]:
         "GLOO_SOCKET_IFNAME": "lo",
         "NCCL_SOCKET_IFNAME": "lo",
         "PYTHONUNBUFFERED": "1",
+        # It would report, at every stop, the shared memory that we unlinked early.
+        "PYTHONWARNINGS": "ignore:resource_tracker:UserWarning",
     }
     if config.device == "cpu":
         environment["CUDA_VISIBLE_DEVICES"] = ""

@@ -27,6 +27,3 @@ class Announcer:
                 self._publisher.remove(tier, [id_ for id_, held in changes.items() if not held])
                 self._publisher.add(tier, [id_ for id_, held in changes.items() if held])
                 changes.clear()
-
-    def close(self) -> None:
-        self._publisher.close()

@@ -57,11 +57,6 @@ class ContextCacheConnector(OffloadingConnector):
         self._announcer.flush()
         return ()
 
-    def shutdown(self) -> None:
-        if self.connector_scheduler is not None:
-            self._announcer.close()
-        super().shutdown()
-
 
 def _log_as_vllm_does() -> None:
     ours = logging.getLogger("inference")

@@ -11,7 +11,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from vllm.v1.kv_offload.base import LookupResult, ReqContext, RequestOffloadingContext
+from vllm.v1.kv_offload.base import (
+    LookupResult,
+    OffloadPolicy,
+    ReqContext,
+    RequestOffloadingContext,
+)
 from vllm.v1.kv_offload.tiering.base import JobResult, SecondaryTierManager, TransferJob
 from vllm.v1.metrics.cache_hit_source import CacheHitSource
 
@@ -71,7 +76,9 @@ class PeerTier(SecondaryTierManager):
         self._wait_left = _LOOKUP_WAIT_SECONDS
 
     def on_new_request(self, req_context: ReqContext) -> RequestOffloadingContext:
-        return RequestOffloadingContext()
+        # Otherwise, after a load, vLLM skips the device hits before it, which the host tier may
+        # have lost. Peers can use a prefix only up to its first gap.
+        return RequestOffloadingContext(policy=OffloadPolicy.REQUEST_LEVEL)
 
     def lookup(self, key: bytes, req_context: ReqContext) -> LookupResult:
         """Called for each block that the host tier lacks, in order, until one is a miss."""

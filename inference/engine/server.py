@@ -1,6 +1,5 @@
 """vLLM's API server, ending with the launcher that started it."""
 
-import multiprocessing
 import os
 import sys
 import threading
@@ -27,7 +26,3 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
-elif __name__ == "__mp_main__":
-    # This is the engine core starting. Under "fork" its locks get no name in /dev/shm. vLLM
-    # chooses the method for its own processes by itself.
-    multiprocessing.set_start_method("fork", force=True)

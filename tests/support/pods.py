@@ -1,13 +1,18 @@
-"""The pair of real pods that the engine tests share."""
+"""The pair of real pods that the engine tests share, and a peer with faults."""
 
 import contextlib
 import os
 import secrets
+import socket
+import threading
+import time
 from dataclasses import dataclass
 
 from benchmarks.pods import SMALL_MODEL, Pod, model_folder, own_address, running
 from inference.config.command import BLOCK_TOKENS
 from inference.config.pod import ContextCacheConfig, PodConfig
+from inference.peers.pool import HostPool
+from inference.peers.server import PeerServer
 from tests.support.redis_server import RedisServer
 
 BLOCK = BLOCK_TOKENS["cpu"]
@@ -66,3 +71,83 @@ def running_pair(folder):
         ]
         with running(configs, folder) as pods:
             yield Pair(pods, secret, redis, redis.url)
+
+
+class Peer:
+    """A real peer server over random blocks, behind a relay that can spoil what it sends.
+
+    `fault` names one of the methods below. It strikes once `after` bytes have been relayed.
+    """
+
+    def __init__(self, credentials, keys, block_bytes, fault=None, after=1000):
+        self.keys = keys
+        self.blocks = [os.urandom(block_bytes) for _ in keys]
+        self.pool = HostPool(memoryview(bytearray().join(self.blocks)), block_bytes)
+        for slot, key in enumerate(keys):
+            self.pool.hold(key, slot)
+        host, port, server_port = own_address()
+        self.address = (host, port)
+        self.heard = bytearray()
+        self.struck = threading.Event()
+        self._fault, self._after = fault and getattr(self, fault), after
+        self._closed = threading.Event()
+        self._server_address = (host, server_port)
+        self._server = PeerServer(self._server_address, credentials, self.pool)
+        self._listener = socket.create_server(self.address)
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._closed.set()
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        self._server.close()
+
+    def closes_early(self, puller, data):
+        puller.shutdown(socket.SHUT_RDWR)
+
+    def stalls(self, puller, data):
+        self._closed.wait()
+
+    def trickles(self, puller, data):
+        while not self._closed.is_set():
+            puller.sendall(b"x")
+            time.sleep(0.1)
+
+    def sends_a_wrong_byte(self, puller, data):
+        puller.sendall(bytes([data[0] ^ 1]) + data[1:])
+
+    def evicts_while_sending(self, puller, data):
+        for slot, key in enumerate(self.keys):
+            self.pool.release(key)
+            self.pool.slot(slot)[:] = bytes(self.pool.block_bytes)
+        puller.sendall(data)
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                puller, _ = self._listener.accept()
+                server = socket.create_connection(self._server_address)
+                for relay in (self._relay_request, self._relay_reply):
+                    threading.Thread(target=relay, args=(puller, server), daemon=True).start()
+
+    def _relay_request(self, puller, server):
+        with contextlib.suppress(OSError):
+            while data := puller.recv(2**16):
+                self.heard += data
+                server.sendall(data)
+
+    def _relay_reply(self, puller, server):
+        relayed = 0
+        with puller, server, contextlib.suppress(OSError):
+            with contextlib.suppress(ConnectionResetError):
+                while data := server.recv(2**16):
+                    if self._fault and relayed >= self._after and not self.struck.is_set():
+                        self.struck.set()
+                        self._fault(puller, data)
+                    else:
+                        puller.sendall(data)
+                    relayed += len(data)
+            puller.shutdown(socket.SHUT_RDWR)
