@@ -1,0 +1,136 @@
+"""What people do to services. Pages, the REST API and commands all call these."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from django.db import transaction
+from django.utils import timezone
+
+from deployments import allocation, planning, tasks
+from deployments.errors import Conflict, Refused
+from deployments.models import Intent, Service, Status, Workspace
+from deployments.spec import ServiceSpec, parse_spec
+
+
+def deploy(workspace: Workspace, document: object) -> Service:
+    spec = parse_spec(document)
+    model = planning.model_of(spec)
+    with allocation.region_locked(workspace.region_id):
+        planning.require_free_name(workspace, spec.name)
+        plan = planning.plan(workspace, spec, model)
+        service = Service(workspace=workspace, name=spec.name)
+        _adopt(service, plan)
+        service.address, service.redis_address, *_ = allocation.free_addresses(
+            plan.vswitch, 2 + spec.replicas + spec.router.replicas
+        )
+        service.save()
+        pinned = "" if model.is_folder else f" at revision {model.revision[:12]}"
+        service.note(f"Deploying {model.id}{pinned}.")
+        _wake(service)
+    return service
+
+
+def update(service: Service, patch: object) -> Service:
+    if not isinstance(patch, Mapping):
+        raise Refused.field("spec", "Send a mapping of the fields to change.")
+    spec = planning.patched(service.spec, patch)
+    model = planning.model_of(spec, service)
+    with _changing(service, must_be_unchanged=True) as changed:
+        plan = planning.plan(service.workspace, spec, model, service)
+        _adopt(changed, plan)
+        scales = _but_replicas(plan.fit.spec) == _but_replicas(service.spec)
+        if changed.intent == Intent.STOP:
+            changed.note("Settings changed. They apply at the next start.")
+        elif changed.intent == Intent.GIVE_UP:
+            _announce(changed, Intent.RUN, Status.STARTING, "Starting with the new settings.")
+        elif scales and spec.replicas != service.spec.replicas:
+            _announce(changed, Intent.RUN, Status.SCALING, f"Scaling to {spec.replicas} pods.")
+        else:
+            _announce(changed, Intent.RUN, Status.UPDATING, "Applying the new settings.")
+    return _reloaded(service)
+
+
+def start(service: Service) -> Service:
+    if service.intent == Intent.RUN:
+        return service
+    return _run(service, Status.STARTING, "Starting.")
+
+
+def restart(service: Service) -> Service:
+    if service.intent == Intent.STOP:
+        raise Conflict(f"{service.name} is stopped. Start it instead.")
+    if service.intent == Intent.GIVE_UP:
+        return start(service)
+    return _run(service, Status.UPDATING, "Replacing the inference pods one by one.")
+
+
+def stop(service: Service) -> Service:
+    if service.intent != Intent.STOP:
+        with _changing(service) as changed:
+            _announce(changed, Intent.STOP, Status.STOPPING, "Finishing running requests.")
+    return _reloaded(service)
+
+
+def delete(service: Service) -> Service:
+    if service.intent == Intent.DELETE:
+        return service
+    with _changing(service) as changed:
+        _announce(changed, Intent.DELETE, Status.DELETING, "Stopping, then removing everything.")
+    return changed
+
+
+def _run(service: Service, status: Status, reason: str) -> Service:
+    # Checked anew: other services may have taken the room, and a folder's files may have changed.
+    model = planning.model_of(service.spec, service)
+    with _changing(service, must_be_unchanged=True) as changed:
+        _adopt(changed, planning.plan(service.workspace, service.spec, model, service))
+        changed.restarts += 1
+        _announce(changed, Intent.RUN, status, reason)
+    return _reloaded(service)
+
+
+def _but_replicas(spec: ServiceSpec) -> ServiceSpec:
+    return spec.model_copy(update={"replicas": 1})
+
+
+def _adopt(service: Service, plan: planning.Plan) -> None:
+    plan.require_fit()
+    service.spec_document = plan.fit.spec.document()
+    service.model_document = plan.fit.model.model_dump()
+    service.sizing_document = plan.fit.sizing.model_dump()
+    service.resource_group = plan.resource_group
+    service.vswitch, service.security_group = plan.vswitch, plan.security_group
+    if not plan.fit.spec.network.public:
+        service.public_port = None
+    elif not service.public_port:
+        service.public_port = allocation.free_public_port()
+
+
+def _announce(service: Service, intent: Intent, status: Status, reason: str) -> None:
+    service.intent, service.status, service.reason, service.progress = intent, status, reason, None
+    service.note(reason)
+
+
+@contextmanager
+def _changing(service: Service, must_be_unchanged: bool = False) -> Iterator[Service]:
+    """The service as it is stored now, saved afterwards under a new generation."""
+    with allocation.region_locked(service.workspace.region_id):
+        stored = Service.objects.select_for_update().filter(pk=service.pk).first()
+        if not stored or stored.intent == Intent.DELETE:
+            raise Conflict(f"{service.name} is being deleted.")
+        if must_be_unchanged and stored.generation != service.generation:
+            raise Conflict(f"Someone else changed {service.name} just now. Try again.")
+        yield stored
+        stored.generation += 1
+        stored.check_at = timezone.now()
+        stored.save()
+        _wake(stored)
+
+
+def _reloaded(service: Service) -> Service:
+    return Service.objects.get(pk=service.pk)
+
+
+def _wake(service: Service) -> None:
+    # `robust`: with the broker down the change is still stored, and the sweep will find it.
+    transaction.on_commit(lambda: tasks.reconcile.delay(service.pk), robust=True)

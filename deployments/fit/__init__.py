@@ -1,0 +1,1 @@
+"""Whether a spec fits its resource group, as pure functions of numbers."""

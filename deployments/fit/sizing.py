@@ -1,0 +1,152 @@
+"""Gives every size that a spec leaves open a value that suits the model and the room."""
+
+from pydantic import BaseModel, ConfigDict
+
+from deployments.fit.resources import Amount, Room
+from deployments.spec import ServiceSpec
+from deployments.units import GIB, MIB, round_down, round_up
+from deployments.weights.facts import ModelFacts
+from inference.config.command import BLOCK_TOKENS
+from inference.config.pod import Device
+
+# What each process takes besides weights and caches. docs/deploying.md says how it was measured.
+CPU_POD_RUNTIME = 2560 * MIB
+GPU_RANK_RUNTIME = 6 * GIB
+GPU_RANK_DEVICE_RUNTIME = 3 * GIB
+ROUTER_MEMORY = 256 * MIB
+
+_GPU_SHARE = 0.92
+_CPU_MODEL_LEN = 8192  # a longer prompt takes minutes to compute on CPU
+_MOST_CPU_CORES = 16
+
+
+class Sizing(BaseModel):
+    """One inference pod. Sizes are bytes, for all of its ranks together."""
+
+    model_config = ConfigDict(frozen=True)
+
+    device: Device
+    dtype: str
+    gpus: int
+    cores: int
+    max_model_len: int
+    token_bytes: int
+    weights: int
+    device_cache: int
+    context_cache: int
+
+    @property
+    def block_tokens(self) -> int:
+        return BLOCK_TOKENS[self.device]
+
+    def tokens_in(self, size: int) -> int:
+        return size // (self.token_bytes * self.block_tokens) * self.block_tokens
+
+    def size_for(self, tokens: int) -> int:
+        blocks = -(-tokens // self.block_tokens)
+        return round_up(blocks * self.block_tokens * self.token_bytes)
+
+    @property
+    def device_tokens(self) -> int:
+        # vLLM keeps one block empty.
+        return max(0, self.tokens_in(self.device_cache) - self.block_tokens)
+
+    @property
+    def context_tokens(self) -> int:
+        return self.tokens_in(self.context_cache)
+
+    @property
+    def least_device_cache(self) -> int:
+        return self.size_for(self.max_model_len + self.block_tokens)
+
+    @property
+    def device_parts(self) -> dict[str, int]:
+        runtime = GPU_RANK_DEVICE_RUNTIME * self.gpus or CPU_POD_RUNTIME
+        return {"weights": self.weights, "device cache": self.device_cache, "runtime": runtime}
+
+    @property
+    def ram_parts(self) -> dict[str, int]:
+        on_cpu = self.device == "cpu"
+        return {
+            "weights": self.weights if on_cpu else 0,
+            "device cache": self.device_cache if on_cpu else 0,
+            "context cache": self.context_cache,
+            "runtime": GPU_RANK_RUNTIME * self.gpus or CPU_POD_RUNTIME,
+        }
+
+    @property
+    def pod(self) -> Amount:
+        return Amount(sum(self.ram_parts.values()), self.context_cache, self.cores, self.gpus)
+
+
+def beside_pods(spec: ServiceSpec) -> Amount:
+    """The service's routers and Redis."""
+    redis = spec.redis.memory if spec.context_cache.enabled else 0
+    return Amount(memory=ROUTER_MEMORY * spec.router.replicas + redis)
+
+
+def reservation(spec: ServiceSpec, sizing: Sizing) -> Amount:
+    return sizing.pod * spec.replicas + beside_pods(spec)
+
+
+def sized_by(spec: ServiceSpec) -> tuple[object, ...]:
+    """The settings that a pod's sizing follows from."""
+    engine = spec.engine
+    return (
+        *(spec.model, spec.template, spec.gpus_per_pod, spec.cores_per_pod, spec.context_cache),
+        *(engine.dtype, engine.max_model_len, engine.device_cache),
+    )
+
+
+def size_pod(spec: ServiceSpec, model: ModelFacts, room: Room) -> Sizing:
+    several = spec.template == "single-machine-multi-gpu"
+    gpus = (spec.gpus_per_pod or (2 if several else 1)) if room.capacity.gpus else 0
+    # Half of the cores at most, which leaves some for a second pod and for rolling updates.
+    share = min(_MOST_CPU_CORES, len(room.capacity.cores) // max(2, spec.replicas))
+    dtype: str = spec.engine.dtype
+    if dtype == "auto":
+        dtype = "float16" if model.stored_dtype == "float16" and gpus else "bfloat16"
+    bare = Sizing(
+        device="cuda" if gpus else "cpu",
+        dtype=dtype,
+        gpus=gpus,
+        cores=0 if gpus else spec.cores_per_pod or max(1, share),
+        max_model_len=0,
+        token_bytes=model.token_bytes(dtype, ranks=gpus or 1),
+        weights=model.weight_bytes(dtype),
+        device_cache=0,
+        context_cache=0,
+    )
+    room = room.after(beside_pods(spec))
+    with_device = _size_device_cache(spec, model, room, bare)
+    return _size_context_cache(spec, room, with_device)
+
+
+def _size_device_cache(spec: ServiceSpec, model: ModelFacts, room: Room, pod: Sizing) -> Sizing:
+    if pod.gpus:
+        usable = int(room.gpu_memory * pod.gpus * _GPU_SHARE)
+        spare, longest = usable - sum(pod.device_parts.values()), model.max_tokens
+    else:
+        spare = (room.memory // spec.replicas - pod.pod.memory) // 4
+        longest = min(model.max_tokens, _CPU_MODEL_LEN)
+    asked = spec.engine.device_cache
+    available = round_down(spare) if asked is None else asked
+    held = max(pod.tokens_in(available) - pod.block_tokens, pod.block_tokens)
+    pod = pod.model_copy(update={"max_model_len": spec.engine.max_model_len or min(longest, held)})
+    if asked is None:
+        wanted = available if pod.gpus else pod.size_for(2 * pod.max_model_len + pod.block_tokens)
+        asked = max(pod.least_device_cache, min(available, wanted))
+    return pod.model_copy(update={"device_cache": asked})
+
+
+def _size_context_cache(spec: ServiceSpec, room: Room, pod: Sizing) -> Sizing:
+    if not spec.context_cache.enabled:
+        return pod
+    capacity = spec.context_cache.capacity
+    if capacity is None:
+        spare = min(
+            room.memory // spec.replicas - pod.pod.memory, room.shared_memory // spec.replicas
+        )
+        wanted = pod.device_cache * (2 if pod.gpus else 4)
+        capacity = max(pod.size_for(1), round_down(min(wanted, spare // 2)))
+    return pod.model_copy(update={"context_cache": capacity})

@@ -1,0 +1,57 @@
+"""A home: the folder of one Keepwarm install, with its own secret and loopback range."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+
+from deployments.disk import write_private
+
+BROKER_PORT, SUPERVISOR_PORT = 18090, 18091
+
+
+class _Identity(msgspec.Struct):
+    secret_key: str
+    network: str
+    version: int = 1
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+    secret_key: str
+    network: IPv4Network
+
+    @classmethod
+    def open(cls, path: Path) -> "Home":
+        file = path / "home.json"
+        if not file.exists():
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(path / "home.lock"):
+                if not file.exists():
+                    identity = _Identity(secrets.token_urlsafe(48), _random_network())
+                    write_private(file, msgspec.json.encode(identity))
+        identity = msgspec.json.decode(file.read_bytes(), type=_Identity)
+        return cls(path, identity.secret_key, IPv4Network(identity.network))
+
+    @property
+    def control_address(self) -> str:
+        """Where the broker and the supervisor listen. No vSwitch hands it out."""
+        return str(self.network[1])
+
+    @property
+    def broker_url(self) -> str:
+        return f"redis://:{self.password('broker')}@{self.control_address}:{BROKER_PORT}/0"
+
+    def password(self, purpose: str) -> str:
+        return hmac.new(self.secret_key.encode(), purpose.encode(), hashlib.sha256).hexdigest()
+
+
+def _random_network() -> str:
+    # One of 15,000 ranges, clear of 127.0.x.x where resolvers and other programs listen.
+    return f"127.{16 + secrets.randbelow(239)}.{4 * secrets.randbelow(64)}.0/22"

@@ -1,0 +1,93 @@
+"""Where services run, and who may work there."""
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import models
+
+
+class Named(models.Model):
+    name = models.SlugField(max_length=40)
+
+    class Meta:
+        abstract = True
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Region(Named):
+    name = models.SlugField(max_length=40, unique=True)
+    title = models.CharField(max_length=80)
+    runtime = models.CharField(max_length=20, choices=[("local", "This machine")])
+
+
+class WorkspaceQuerySet(models.QuerySet["Workspace"]):
+    def visible_to(self, user: User) -> "WorkspaceQuerySet":
+        return self.all() if user.is_superuser else self.filter(memberships__user=user)
+
+
+class Workspace(Named):
+    name = models.SlugField(max_length=40, unique=True)
+    region = models.ForeignKey(Region, models.PROTECT, related_name="workspaces")
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    def is_writable_by(self, user: User) -> bool:
+        writers = self.memberships.exclude(role=Membership.Role.VIEWER)
+        return user.is_superuser or writers.filter(user=user).exists()
+
+
+class Membership(models.Model):
+    class Role(models.TextChoices):
+        VIEWER = "viewer"
+        DEVELOPER = "developer"
+        ADMIN = "admin"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    role = models.CharField(max_length=20, choices=Role)
+
+    class Meta:
+        unique_together = [("workspace", "user")]
+
+    def __str__(self) -> str:
+        return f"{self.user} is {self.role} in {self.workspace}"
+
+
+class ResourceGroup(Named):
+    """A null limit stands for all that the region has."""
+
+    region = models.ForeignKey(Region, models.PROTECT, related_name="resource_groups")
+    cores = models.JSONField(null=True, blank=True)  # core numbers
+    memory = models.PositiveBigIntegerField(null=True, blank=True)
+    gpus = models.JSONField(null=True, blank=True)  # UUIDs
+
+    class Meta(Named.Meta):
+        unique_together = [("region", "name")]
+
+
+class Vpc(Named):
+    region = models.ForeignKey(Region, models.PROTECT, related_name="vpcs")
+    cidr = models.CharField(max_length=43)
+
+    class Meta(Named.Meta):
+        unique_together = [("region", "name")]
+
+
+class VSwitch(Named):
+    vpc = models.ForeignKey(Vpc, models.PROTECT, related_name="vswitches")
+    cidr = models.CharField(max_length=43)
+
+    class Meta(Named.Meta):
+        unique_together = [("vpc", "name")]
+
+
+class SecurityGroup(Named):
+    MACHINE, VPC = "machine", "vpc"
+
+    vpc = models.ForeignKey(Vpc, models.PROTECT, related_name="security_groups")
+    sources = models.JSONField(default=list)  # CIDRs, MACHINE or VPC
+
+    class Meta(Named.Meta):
+        unique_together = [("vpc", "name")]

@@ -1,0 +1,209 @@
+"""A service: what its owner wants, and what was last seen of it."""
+
+import uuid
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from deployments.fit.resources import Amount
+from deployments.fit.sizing import Sizing
+from deployments.models.places import Named, ResourceGroup, SecurityGroup, VSwitch, Workspace
+from deployments.spec import ServiceSpec
+from deployments.weights.facts import ModelFacts
+
+# Every part has an address of its own, so all services use the same ports. These are ones that
+# no common program holds on every address.
+ENDPOINT_PORT, POD_PORT, PEER_PORT, ADMIN_PORT, REDIS_PORT = range(18080, 18085)
+
+
+class Status(models.TextChoices):
+    CREATING = "Creating"
+    WAITING = "Waiting"
+    STARTING = "Starting"
+    RUNNING = "Running"
+    DEGRADED = "Degraded"
+    SCALING = "Scaling"
+    UPDATING = "Updating"
+    STOPPING = "Stopping"
+    STOPPED = "Stopped"
+    FAILED = "Failed"
+    DELETING = "Deleting"
+
+
+class Intent(models.TextChoices):
+    RUN = "run"
+    STOP = "stop"
+    DELETE = "delete"
+    GIVE_UP = "give_up"  # it could not start, and stays down until someone acts
+
+
+class Role(models.TextChoices):
+    INFERENCE = "inference", "Inference service"
+    ROUTER = "router", "Intelligent router"
+    REDIS = "redis", "Redis instance"
+
+
+class Service(Named):
+    uid = models.UUIDField(default=uuid.uuid4, unique=True)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="services")
+    resource_group = models.ForeignKey(ResourceGroup, models.PROTECT, related_name="services")
+    vswitch = models.ForeignKey(VSwitch, models.PROTECT, related_name="services")
+    security_group = models.ForeignKey(SecurityGroup, models.PROTECT, related_name="services")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    spec_document = models.JSONField()
+    model_document = models.JSONField()
+    sizing_document = models.JSONField()
+    intent = models.CharField(max_length=10, choices=Intent, default=Intent.RUN)
+    # Each action raises it, so that a reconciler pass that began earlier cannot undo its status.
+    generation = models.PositiveIntegerField(default=1)
+    restarts = models.PositiveIntegerField(default=0)
+
+    address = models.GenericIPAddressField()
+    redis_address = models.GenericIPAddressField()
+    public_port = models.PositiveIntegerField(null=True, unique=True)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.CREATING)
+    reason = models.TextField(default="Accepted.")
+    progress = models.FloatField(null=True)  # of the step that `reason` names, from 0 to 1
+    snapshot_version = models.PositiveBigIntegerField(default=0)
+    snapshot_digest = models.CharField(max_length=64, default="")
+    check_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
+    leased_until = models.DateTimeField(default=timezone.now)
+
+    class Meta(Named.Meta):
+        unique_together = [("workspace", "name")]
+
+    @cached_property
+    def spec(self) -> ServiceSpec:
+        return ServiceSpec.model_validate(self.spec_document)
+
+    @cached_property
+    def model(self) -> ModelFacts:
+        return ModelFacts.model_validate(self.model_document)
+
+    @cached_property
+    def sizing(self) -> Sizing:
+        return Sizing.model_validate(self.sizing_document)
+
+    @property
+    def endpoint(self) -> str:
+        if self.public_port:
+            return f"http://{settings.KEEPWARM_PUBLIC_HOST}:{self.public_port}/v1"
+        return f"http://{self.address}:{ENDPOINT_PORT}/v1"
+
+    @property
+    def secret(self) -> str:
+        return self._derived("service")
+
+    @property
+    def redis_password(self) -> str:
+        return self._derived("redis")
+
+    @property
+    def redis_url(self) -> str:
+        return f"redis://:{self.redis_password}@{self.redis_address}:{REDIS_PORT}/0"
+
+    def _derived(self, purpose: str) -> str:
+        # Derived from the home's key and never stored, so the database alone opens no service.
+        return salted_hmac(f"keepwarm.{purpose}", self.uid.hex, algorithm="sha256").hexdigest()
+
+    def note(self, message: str, warning: bool = False) -> None:
+        self.events.create(message=message, warning=warning)
+
+
+class Pod(Named):
+    """One process of a service: an inference pod, a router replica or Redis."""
+
+    name = models.SlugField(max_length=63)
+    service = models.ForeignKey(Service, models.CASCADE, related_name="pods")
+    role = models.CharField(max_length=10, choices=Role)
+    generation = models.PositiveIntegerField()
+    fingerprint = models.CharField(max_length=64)  # of the settings that it was started with
+    address = models.GenericIPAddressField()
+    memory = models.PositiveBigIntegerField()
+    shared_memory = models.PositiveBigIntegerField(default=0)
+    cores = models.JSONField(default=list)
+    gpus = models.JSONField(default=list)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.STARTING)
+    reason = models.TextField(default="")
+    has_served = models.BooleanField(default=False)
+    run = models.PositiveIntegerField(default=0)  # how often its process has been started
+    ready_run = models.PositiveIntegerField(default=0)  # the last run that became ready
+    silent_since = models.DateTimeField(null=True)
+    retiring_since = models.DateTimeField(null=True)
+    counters = models.JSONField(default=dict)  # the engine's, as last read
+
+    class Meta:
+        ordering = ["role", "id"]
+        unique_together = [("service", "name")]
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}:{ADMIN_PORT if self.role == Role.ROUTER else POD_PORT}"
+
+    @property
+    def restarts(self) -> int:
+        return max(0, self.run - 1)
+
+    @property
+    def is_over(self) -> bool:
+        """Its process is not coming back. The row stays so that its log can be read."""
+        return self.status == Status.STOPPED or (
+            self.status == Status.FAILED and not self.has_served
+        )
+
+    @property
+    def amount(self) -> Amount:
+        if self.is_over:
+            return Amount()
+        return Amount(self.memory, self.shared_memory, len(self.cores), len(self.gpus))
+
+
+class Event(models.Model):
+    service = models.ForeignKey(Service, models.CASCADE, related_name="events")
+    at = models.DateTimeField(auto_now_add=True)
+    warning = models.BooleanField(default=False)
+    message = models.TextField()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class EndpointKey(models.Model):
+    service = models.ForeignKey(Service, models.CASCADE, related_name="keys")
+    tenant = models.CharField(max_length=64)
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=12)  # the key's first characters, to tell keys apart
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.hint}…"
+
+
+class Usage(models.Model):
+    """One pod's prompt tokens in one minute, by where they came from."""
+
+    service = models.ForeignKey(Service, models.CASCADE, related_name="usage")
+    pod = models.CharField(max_length=63)
+    minute = models.DateTimeField()
+    device = models.PositiveBigIntegerField(default=0)
+    host = models.PositiveBigIntegerField(default=0)
+    peer = models.PositiveBigIntegerField(default=0)
+    computed = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        unique_together = [("service", "minute", "pod")]
+
+    def __str__(self) -> str:
+        return f"{self.pod} at {self.minute}"

@@ -1,0 +1,25 @@
+"""Finds in a process's output why it ended."""
+
+import re
+
+_PREFIX = re.compile(r"^(\([\w -]+pid=\d+\) )?(ERROR [\d-]+ [\d:]+ \[\S+\] ?)?")
+_ERROR = re.compile(r"[\w.]*(Error|Exception|\berror): \S.*")
+# vLLM's outer processes report these after the one that failed has said why.
+_ECHO = re.compile(r"root cause|See stack trace|initialization failed")
+_LINES = 400
+_LONGEST = 500
+
+
+def cause_in(output: str) -> str:
+    lines = [_PREFIX.sub("", line).strip() for line in output.splitlines()[-_LINES:]]
+    lines = [line for line in lines if line and not line.startswith("────")]
+    if not lines:
+        return "It left no output."
+    if "on signal 9" in lines[-1]:
+        return "It was killed, by someone or by the system for lack of memory."
+    for index in reversed(range(len(lines))):
+        if (error := _ERROR.search(lines[index])) and not _ECHO.search(lines[index]):
+            # Pydantic gives the reason on the line after.
+            detail = lines[index + 1 : index + 2] if "validation error" in error[0] else []
+            return " ".join([error[0], *detail]).partition(" [type=")[0][:_LONGEST]
+    return f"Its last output was: {lines[-1][:_LONGEST]}"

@@ -1,0 +1,74 @@
+"""Keeps a pod's status true to its process and to its health probe."""
+
+import contextlib
+
+import redis
+from django.utils import timezone
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from deployments.models import Pod, Role, Status
+from deployments.reconciler.causes import cause_in
+from deployments.runtimes.interface import Process, Runtime
+from inference.client import PodClient
+from router.client import RouterClient, RouterUnreachable
+
+_MOST_FAILED_STARTS = 2
+_START_SECONDS = 1800
+_DOUBT_SECONDS = 5  # a busy pod may miss a probe
+_HUNG_SECONDS = 120
+_OBSERVED = ["status", "reason", "has_served", "run", "ready_run", "silent_since"]
+
+
+def answers(pod: Pod) -> bool:
+    service = pod.service
+    if pod.role == Role.INFERENCE:
+        return PodClient(pod.url, service.secret).healthy()
+    with contextlib.suppress(RouterUnreachable, redis.RedisError):
+        if pod.role == Role.ROUTER:
+            return RouterClient(pod.url, service.secret).state().snapshot_version >= 0
+        once = Retry(NoBackoff(), 0)
+        with redis.Redis.from_url(service.redis_url, socket_timeout=2, retry=once) as client:
+            return bool(client.ping())
+    return False
+
+
+def observe(pod: Pod, process: Process, answering: bool, runtime: Runtime) -> None:
+    before = [getattr(pod, field) for field in _OBSERVED]
+    if process.run > max(1, pod.run):
+        _note_exit(pod, process, runtime)
+    pod.run = process.run
+    if answering:
+        if pod.status != Status.RUNNING:
+            pod.service.note(f"{pod.name} is ready.")
+        pod.status, pod.reason, pod.silent_since = Status.RUNNING, "", None
+        pod.has_served, pod.ready_run = True, process.run
+    elif pod.ready_run == process.run:
+        _note_silence(pod, runtime)
+    elif process.seconds > _START_SECONDS:
+        pod.status = Status.FAILED
+        pod.reason = f"It was not ready after {_START_SECONDS // 60} minutes. See its log."
+        runtime.stop(pod)
+    if before != [getattr(pod, field) for field in _OBSERVED]:
+        pod.save(update_fields=_OBSERVED)
+
+
+def _note_exit(pod: Pod, process: Process, runtime: Runtime) -> None:
+    *earlier, _ = runtime.log(pod) or [""]
+    cause = cause_in(earlier[-1] if earlier else "")
+    pod.silent_since = None
+    if process.run - 1 - pod.ready_run >= _MOST_FAILED_STARTS:
+        pod.status, pod.reason = Status.FAILED, f"It cannot start. {cause}"
+    else:
+        pod.status, pod.reason = Status.STARTING, f"It exited and is being restarted. {cause}"
+    pod.service.note(f"{pod.name} exited. {cause}", warning=True)
+
+
+def _note_silence(pod: Pod, runtime: Runtime) -> None:
+    pod.silent_since = pod.silent_since or timezone.now()
+    seconds = (timezone.now() - pod.silent_since).total_seconds()
+    if seconds > _DOUBT_SECONDS:
+        pod.status = Status.DEGRADED
+        pod.reason = f"It does not answer, and is restarted if that lasts {_HUNG_SECONDS} s."
+    if seconds > _HUNG_SECONDS:
+        runtime.stop(pod)

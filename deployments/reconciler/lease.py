@@ -1,0 +1,60 @@
+"""One pass at a time for each service, and the record of what it found."""
+
+import logging
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from deployments.models import Intent, Service, Status
+from deployments.reconciler.running import keep_running
+from deployments.reconciler.status import Verdict
+from deployments.reconciler.teardown import tear_down
+from deployments.runtimes.registry import runtime_of
+
+logger = logging.getLogger(__name__)
+
+_LEASE = timedelta(seconds=60)
+_STEADY_INTERVAL = timedelta(seconds=2.5)
+_KEPT_EVENTS = 500
+
+
+def reconcile_under_lease(service_id: int) -> None:
+    now = timezone.now()
+    stored = Service.objects.filter(pk=service_id)
+    if not stored.filter(leased_until__lte=now).update(leased_until=now + _LEASE):
+        return
+    try:
+        service = stored.select_related("workspace__region", "resource_group__region").get()
+        _record(service, _pass(service))
+    finally:
+        stored.filter(leased_until=now + _LEASE).update(leased_until=now)
+
+
+def _pass(service: Service) -> Verdict:
+    runtime = runtime_of(service.workspace.region)
+    try:
+        return (keep_running if service.intent == Intent.RUN else tear_down)(service, runtime)
+    except Exception as error:  # the page shows it, and the next pass tries again
+        logger.exception("Reconciling %s failed", service.name)
+        if service.intent == Intent.GIVE_UP:
+            return Verdict(Status.FAILED, service.reason)
+        status = Status.DEGRADED if service.status == Status.RUNNING else Status(service.status)
+        return Verdict(status, f"The console cannot manage this service now: {error}")
+
+
+@transaction.atomic
+def _record(service: Service, verdict: Verdict) -> None:
+    steady = verdict.status in (Status.RUNNING, Status.DEGRADED, Status.FAILED, Status.WAITING)
+    check_at = timezone.now() + (_STEADY_INTERVAL if steady else timedelta())
+    recorded = Service.objects.filter(pk=service.pk, generation=service.generation).update(
+        status=verdict.status,
+        reason=verdict.reason,
+        progress=verdict.progress,
+        intent=Intent.GIVE_UP if verdict.gives_up else service.intent,
+        check_at=None if verdict.is_final else check_at,
+    )
+    if recorded and verdict.status != service.status:
+        warning = verdict.status in (Status.FAILED, Status.DEGRADED, Status.WAITING)
+        service.note(f"{verdict.status}: {verdict.reason}", warning)
+        service.events.filter(pk__in=service.events.values("pk")[_KEPT_EVENTS:]).delete()

@@ -1,0 +1,87 @@
+"""A service's status and reason, as a pure function of what a pass saw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deployments.models import Pod, Role, Status
+from deployments.runtimes.interface import Preparation
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    reason: str
+    progress: float | None = None
+    gives_up: bool = False
+    is_final: bool = False  # no pass is needed until someone acts
+
+
+@dataclass(frozen=True)
+class Sight:
+    previous: Status
+    replicas: int
+    pods: Sequence[Pod]
+    in_service: frozenset[str]  # pods that are running, and known to the routers if they must be
+    outdated: frozenset[str]
+    complete: bool  # every role has as many pods as asked for
+    preparation: Preparation
+    shortage: str | None = None
+    router_problems: Sequence[str] = ()
+
+    def of(self, role: Role) -> list[Pod]:
+        return [pod for pod in self.pods if pod.role == role]
+
+    def serves(self, role: Role) -> bool:
+        return any(pod.name in self.in_service for pod in self.of(role))
+
+
+def judge(sight: Sight) -> Verdict:
+    serving = sight.serves(Role.INFERENCE) and sight.serves(Role.ROUTER)
+    if verdict := _failure(sight, serving):
+        return verdict
+    changing = sight.previous in (Status.UPDATING, Status.SCALING)
+    has_run = sight.previous in (Status.RUNNING, Status.DEGRADED)
+    busy = sight.previous if changing else Status.STARTING
+    if not sight.preparation.done and not (serving and has_run):
+        status = Status.CREATING if sight.previous == Status.CREATING else busy
+        return Verdict(status, f"{sight.preparation.step}…", sight.preparation.progress)
+    if sight.shortage:
+        return Verdict(Status.DEGRADED if serving else Status.WAITING, sight.shortage)
+
+    unready = [pod for pod in sight.pods if pod.name not in sight.in_service]
+    if unready or sight.outdated or not sight.complete:
+        status = Status.DEGRADED if serving and has_run else busy
+        return Verdict(status, *_under_way(sight, unready))
+    if sight.router_problems:
+        return Verdict(Status.DEGRADED, " ".join(sight.router_problems))
+    pods = "1 inference pod" if sight.replicas == 1 else f"{sight.replicas} inference pods"
+    return Verdict(Status.RUNNING, f"Serving from {pods}.")
+
+
+def _failure(sight: Sight, serving: bool) -> Verdict | None:
+    failed = [pod for pod in sight.pods if pod.status == Status.FAILED]
+    cause = sight.preparation.error or next((f"{p.name}: {p.reason}" for p in failed), None)
+    if not cause:
+        return None
+    if serving:
+        stopped = "The update stopped, and the old pods go on serving. " if sight.outdated else ""
+        return Verdict(Status.DEGRADED, stopped + cause)
+    for role in (Role.INFERENCE, Role.ROUTER):
+        pods = sight.of(role)
+        lost = all(pod.status == Status.FAILED for pod in pods)
+        if lost and (pods or sight.preparation.error):
+            # What has served before keeps trying, since its trouble may pass.
+            return Verdict(Status.FAILED, cause, gives_up=all(pod.is_over for pod in pods))
+    return None
+
+
+def _under_way(sight: Sight, unready: Sequence[Pod]) -> tuple[str, float | None]:
+    if troubled := [pod for pod in unready if pod.reason and pod.has_served]:
+        return f"{troubled[0].name}: {troubled[0].reason}", None
+    done = sum(
+        pod.name in sight.in_service - sight.outdated and not pod.retiring_since
+        for pod in sight.of(Role.INFERENCE)
+    )
+    waiting = ", ".join(pod.name for pod in unready)
+    reason = f"{done} of {sight.replicas} inference pods ready."
+    return f"{reason} Waiting for {waiting}." if waiting else reason, done / sight.replicas or None

@@ -1,0 +1,63 @@
+"""What the reconciler asks of a region. No call waits for a process, and each can be repeated."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from deployments.fit.resources import Amount, Capacity
+from deployments.models import Pod, ResourceGroup, Service
+
+
+@dataclass(frozen=True)
+class Process:
+    run: int  # 1 at first, and one more at each restart
+    seconds: float  # since this run began; negative while it waits out its back-off
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """How far the engine install and the model download are."""
+
+    step: str = ""
+    progress: float | None = None
+    error: str | None = None
+    done: bool = False
+
+
+class Runtime(Protocol):
+    def capacity(self, group: ResourceGroup) -> Capacity: ...
+
+    def shortage(self, amount: Amount) -> str | None:
+        """Why `amount` cannot be had now although it is reserved, if so."""
+
+    def own_addresses(self) -> list[str]:
+        """The CIDRs that a security group's `machine` stands for."""
+
+    def prepare(self, service: Service) -> Preparation:
+        """Works toward having the service's engine and model at hand."""
+
+    def processes(self, service: Service) -> dict[str, Process]:
+        """By pod name. A pod that was never started, or has stopped, is left out."""
+
+    def start(self, pod: Pod) -> None:
+        """Runs the pod by its service's present spec, and restarts it with back-off if it exits."""
+
+    def stop(self, pod: Pod) -> bool:
+        """Asks the pod to exit. True once nothing of it is left but its log."""
+
+    def halt(self, service: Service) -> bool:
+        """Ends the service's preparation. True once it has ended."""
+
+    def forget(self, pod: Pod) -> None:
+        """Removes a stopped pod's log."""
+
+    def remove(self, service: Service) -> None:
+        """Removes all that is left of a service whose pods have stopped."""
+
+    def write_snapshot(self, service: Service, snapshot: bytes) -> None:
+        """Puts the snapshot where the service's routers read it when they start."""
+
+    def log(self, pod: Pod) -> list[str]:
+        """The end of the pod's output, one item for each run."""
+
+    def command_line(self, pod: Pod) -> list[str]:
+        """What the pod runs, without secrets. Empty before it has been started."""

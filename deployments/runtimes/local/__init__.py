@@ -1,0 +1,1 @@
+"""The runtime of this machine: processes under supervisor."""

@@ -1,0 +1,63 @@
+"""The program that installs a service's engine and downloads its model, reporting to a file.
+
+It runs under supervisor and not in a task, so that it outlives a worker and can be stopped.
+"""
+
+from pathlib import Path
+
+import msgspec
+
+from deployments.disk import write_private
+from deployments.errors import SetupError
+from deployments.runtimes.local.tools import engine_python
+from deployments.units import show_size
+from deployments.weights.facts import ModelFacts
+from inference.config.pod import Device
+
+ORDER_FILE, STATE_FILE = "order.json", "state.json"
+
+
+class Order(msgspec.Struct, frozen=True):
+    model: str  # ModelFacts as JSON
+    device: Device
+    cache: str
+    chosen_python: str | None
+    generation: int  # each action tries again, and notices a newer engine or a deleted model
+
+
+class State(msgspec.Struct, frozen=True):
+    step: str = "Checking the engine and the model"
+    progress: float | None = None
+    error: str | None = None
+    python: str | None = None
+    model_path: str | None = None
+
+
+def prepare(folder: Path) -> None:
+    order = msgspec.json.decode((folder / ORDER_FILE).read_bytes(), type=Order)
+    model = ModelFacts.model_validate_json(order.model)
+
+    def record(state: State) -> None:
+        write_private(folder / STATE_FILE, msgspec.json.encode(state))
+
+    def downloading(done: int, total: int) -> None:
+        step = f"Downloading {model.id}: {show_size(done)} of {show_size(total)}"
+        record(State(step, done / total))
+
+    try:
+        chosen = Path(order.chosen_python) if order.chosen_python else None
+        python = engine_python(
+            Path(order.cache), chosen, order.device, lambda *step: record(State(*step))
+        )
+        record(State(f"Fetching {model.id}"))
+        # Imported late: the console reads this module's files without needing the hub client.
+        from deployments.weights.hub import download
+
+        model_path = model.id if model.is_folder else str(download(model, downloading))
+        record(State(python=str(python), model_path=model_path))
+    except (SetupError, OSError) as error:
+        record(State(error=str(error)))
+
+
+if __name__ == "__main__":
+    prepare(Path.cwd())

@@ -1,0 +1,188 @@
+"""The Runtime of this machine. Each pod is a supervised program in its service's folder."""
+
+import contextlib
+import shutil
+import sys
+import time
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+
+import msgspec
+from django.conf import settings
+
+from deployments import configs
+from deployments.disk import write_private
+from deployments.fit.resources import Amount, Capacity
+from deployments.home import Home
+from deployments.models import Pod, ResourceGroup, Role, Service
+from deployments.models.services import REDIS_PORT
+from deployments.runtimes.interface import Preparation, Process
+from deployments.runtimes.local import machine, preparation, tools
+from deployments.runtimes.local.program import Launch, Program
+from deployments.runtimes.local.redis import redis_launch
+from deployments.runtimes.local.supervisor import Supervisor
+from deployments.units import show_size
+from inference.client import remove_leftovers
+from inference.config.command import engine_command
+from inference.config.pod import PodConfig
+
+_POD_FILE = "pod.json"
+_PREPARATION = "preparation"  # no pod's name, since those hold a hyphen
+_MOST_PREPARATION_RUNS = 3
+
+
+class LocalRuntime:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._supervisor = Supervisor(home)
+
+    def capacity(self, group: ResourceGroup) -> Capacity:
+        whole = machine.capacity()
+        return replace(
+            whole,
+            cores=tuple(c for c in whole.cores if group.cores is None or c in group.cores),
+            memory=min(whole.memory, group.memory or whole.memory),
+            gpus=tuple(g for g in whole.gpus if group.gpus is None or g.uuid in group.gpus),
+        )
+
+    def shortage(self, amount: Amount) -> str | None:
+        for kind, needed, free in (
+            ("RAM", amount.memory, machine.free_memory()),
+            ("shared memory (/dev/shm)", amount.shared_memory, machine.free_shared_memory()),
+        ):
+            if needed > free:
+                return (
+                    f"Needs {show_size(needed)} of {kind}, and other programs leave "
+                    f"{show_size(free)}. Free some, or make the service smaller."
+                )
+        return None
+
+    def own_addresses(self) -> list[str]:
+        return ["127.0.0.0/8", *(f"{address}/32" for address in machine.addresses())]
+
+    def prepare(self, service: Service) -> Preparation:
+        program = self._program(service, _PREPARATION)
+        chosen = settings.KEEPWARM_ENGINE_PYTHON
+        order = preparation.Order(
+            model=service.model.model_dump_json(),
+            device=service.sizing.device,
+            cache=str(settings.KEEPWARM_CACHE),
+            chosen_python=str(chosen) if chosen else None,
+            generation=service.generation,
+        )
+        order_file, encoded = program.folder / preparation.ORDER_FILE, msgspec.json.encode(order)
+        is_ordered = order_file.exists() and order_file.read_bytes() == encoded
+        if is_ordered and program.supervisor_file.exists():
+            state = self._prepared(service)
+            if not state.python and program.last_run().number > _MOST_PREPARATION_RUNS:
+                return Preparation(error=f"Preparing keeps failing; see {program.log_path}.")
+            return Preparation(state.step, state.progress, state.error, bool(state.python))
+        if self._supervisor.stop(program):
+            (program.folder / preparation.STATE_FILE).unlink(missing_ok=True)
+            write_private(order_file, encoded)
+            command = [sys.executable, "-m", preparation.__name__]
+            launch = Launch(command, inherits_environment=True, runs_once=True)
+            self._supervisor.start(program, launch)
+        return Preparation(preparation.State().step)
+
+    def processes(self, service: Service) -> dict[str, Process]:
+        found = {}
+        for program in self._supervisor.running():
+            if program.folder.parent == self._folder(service):
+                run = program.last_run()
+                seconds = time.time() - run.starts_at if run.number else 0
+                found[program.folder.name] = Process(max(1, run.number), seconds)
+        return found
+
+    def start(self, pod: Pod) -> None:
+        program = self._program(pod.service, pod.name)
+        launch = {
+            Role.INFERENCE: self._engine_launch,
+            Role.ROUTER: self._router_launch,
+            Role.REDIS: self._redis_launch,
+        }[Role(pod.role)]
+        self._supervisor.start(program, launch(pod, program))
+
+    def stop(self, pod: Pod) -> bool:
+        if not self._supervisor.stop(self._program(pod.service, pod.name)):
+            return False
+        if config := self._pod_config(pod):
+            remove_leftovers(config)
+        return True
+
+    def halt(self, service: Service) -> bool:
+        return self._supervisor.stop(self._program(service, _PREPARATION))
+
+    def forget(self, pod: Pod) -> None:
+        shutil.rmtree(self._program(pod.service, pod.name).folder, ignore_errors=True)
+
+    def remove(self, service: Service) -> None:
+        shutil.rmtree(self._folder(service), ignore_errors=True)
+
+    def write_snapshot(self, service: Service, snapshot: bytes) -> None:
+        write_private(self._snapshot_path(service), snapshot)
+
+    def log(self, pod: Pod) -> list[str]:
+        return self._program(pod.service, pod.name).log()
+
+    def command_line(self, pod: Pod) -> list[str]:
+        config = self._pod_config(pod)
+        return ["python", *engine_command(config)] if config else []
+
+    def _folder(self, service: Service) -> Path:
+        return self._home.path / "services" / service.uid.hex
+
+    def _program(self, service: Service, name: str) -> Program:
+        return Program(self._folder(service) / name)
+
+    def _snapshot_path(self, service: Service) -> Path:
+        return self._folder(service) / "snapshot.json"
+
+    def _prepared(self, service: Service) -> preparation.State:
+        file = self._program(service, _PREPARATION).folder / preparation.STATE_FILE
+        try:
+            return msgspec.json.decode(file.read_bytes(), type=preparation.State)
+        except FileNotFoundError:
+            return preparation.State()
+
+    def _pod_config(self, pod: Pod) -> PodConfig | None:
+        file = self._program(pod.service, pod.name).folder / _POD_FILE
+        try:
+            return msgspec.json.decode(file.read_bytes(), type=PodConfig)
+        except FileNotFoundError:
+            return None
+
+    def _engine_launch(self, pod: Pod, program: Program) -> Launch:
+        prepared, file = self._prepared(pod.service), program.folder / _POD_FILE
+        write_private(file, msgspec.json.encode(configs.pod_config(pod, str(prepared.model_path))))
+        environment = {"PYTHONPATH": str(self._engine_path())}
+        if (libraries := tools.engine_libraries(Path(str(prepared.python)))).exists():
+            environment["LD_LIBRARY_PATH"] = str(libraries)
+        return Launch([str(prepared.python), "-m", "inference.launcher", str(file)], environment)
+
+    def _engine_path(self) -> Path:
+        """A folder with `inference` alone: the console's packages would clash with the engine's."""
+        package = Path(str(files("inference")))
+        link = self._home.path / "engine-path" / package.name
+        if link.resolve() != package.resolve():
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            with contextlib.suppress(FileExistsError):  # another service's pass was quicker
+                link.symlink_to(package)
+        return link.parent
+
+    def _router_launch(self, pod: Pod, program: Program) -> Launch:
+        config = configs.replica_config(pod, str(self._snapshot_path(pod.service)))
+        file = program.folder / "replica.json"
+        write_private(file, msgspec.json.encode(config))
+        command = [sys.executable, "-m", "router", str(file)]
+        return Launch(command, stop_seconds=int(config.drain_seconds) + 5)
+
+    def _redis_launch(self, pod: Pod, program: Program) -> Launch:
+        service = pod.service
+        server = tools.redis_server(settings.KEEPWARM_CACHE, settings.KEEPWARM_REDIS_SERVER)
+        memory = service.spec.redis.memory
+        return redis_launch(
+            program, server, pod.address, REDIS_PORT, service.redis_password, memory
+        )

@@ -1,0 +1,175 @@
+"""The home's supervisord, which keeps programs running while the console is not."""
+
+import configparser
+import contextlib
+import http.client
+import io
+import os
+import subprocess
+import sys
+import xmlrpc.client
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from deployments.disk import write_private
+from deployments.home import SUPERVISOR_PORT, Home
+from deployments.runtimes.local.program import Launch, Program
+
+_PROGRAM_FILES = ("console/*/program.conf", "services/*/*/program.conf")
+_AT_REST = {"STOPPED", "FATAL"}
+_TIMEOUT_SECONDS = 10
+
+
+class SupervisorUnreachable(Exception):
+    pass
+
+
+class _Transport(xmlrpc.client.Transport):
+    def make_connection(self, host: Any) -> http.client.HTTPConnection:
+        connection = super().make_connection(host)
+        connection.timeout = _TIMEOUT_SECONDS
+        return connection
+
+
+class Supervisor:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.log_path = home.path / "supervisor.log"
+
+    def launch(self) -> "subprocess.Popen[bytes]":
+        """Starts supervisord with no programs, in a session that the terminal's signals miss."""
+        self.forget_programs()
+        path = self._home.path / "supervisord.conf"
+        _write_ini(
+            path,
+            {
+                "supervisord": {
+                    "nodaemon": "true",
+                    "silent": "true",
+                    "umask": "077",
+                    "logfile": "%(here)s/supervisor.log",
+                    "logfile_maxbytes": "5MB",
+                    "logfile_backups": "1",
+                    "pidfile": "%(here)s/supervisord.pid",
+                    "childlogdir": "%(here)s",
+                    "nocleanup": "true",
+                },
+                "inet_http_server": {
+                    "port": f"{self._home.control_address}:{SUPERVISOR_PORT}",
+                    "username": "keepwarm",
+                    "password": self._home.password("supervisor"),
+                },
+                "rpcinterface:supervisor": {
+                    "supervisor.rpcinterface_factory": (
+                        "supervisor.rpcinterface:make_main_rpcinterface"
+                    )
+                },
+                "include": {"files": " ".join(_PROGRAM_FILES)},
+            },
+        )
+        with self.log_path.open("ab") as log:
+            return subprocess.Popen(
+                [sys.executable, "-m", "supervisor.supervisord", "--configuration", str(path)],
+                cwd=self._home.path,
+                env=os.environ | {"KEEPWARM_PYTHON": sys.executable},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def forget_programs(self) -> None:
+        """With supervisord gone, ends all that it left running."""
+        for pattern in _PROGRAM_FILES:
+            for file in self._home.path.glob(pattern):
+                Program(file.parent).end_leftovers()
+                file.unlink()
+
+    def pid(self) -> int | None:
+        with contextlib.suppress(SupervisorUnreachable), self._connect() as rpc:
+            return int(rpc.getPID())
+        return None
+
+    def running(self) -> set[Program]:
+        """The programs that have been started and not stopped."""
+        with self._connect() as rpc:
+            return {
+                Program(self._home.path.joinpath(*info["name"].split("_")))
+                for info in rpc.getAllProcessInfo()
+                if info["statename"] not in _AT_REST
+            }
+
+    def start(self, program: Program, launch: Launch) -> None:
+        if not self.stop(program):
+            return
+        name = self._name(program)
+        program.install(launch)
+        # Only fixed text and our own names go in here. The command stays in the program's folder.
+        options = {
+            "command": f'"%(ENV_KEEPWARM_PYTHON)s" -m {Program.__module__}',
+            "directory": "%(here)s",
+            "autorestart": "unexpected" if launch.runs_once else "true",
+            "startsecs": "0",
+            "stopasgroup": "true",
+            "killasgroup": "true",
+            "stopwaitsecs": str(launch.stop_seconds),
+            "redirect_stderr": "true",
+            "stdout_logfile": f"%(here)s/{program.log_path.name}",
+            "stdout_logfile_maxbytes": "20MB",
+            "stdout_logfile_backups": "1",
+        }
+        with self._editing(), self._connect() as rpc:
+            _write_ini(program.supervisor_file, {f"program:{name}": options})
+            rpc.reloadConfig()
+            rpc.addProcessGroup(name)
+
+    def stop(self, program: Program) -> bool:
+        """Asks the program to stop. True once it has, and supervisord no longer knows it."""
+        name, file = self._name(program), program.supervisor_file
+        if not file.exists():
+            return True
+        with self._editing(), self._connect() as rpc:
+            for info in rpc.getAllProcessInfo():
+                if info["name"] == name:
+                    rpc.stopProcessGroup(name, False)
+                    if rpc.getProcessInfo(name)["pid"]:
+                        return False
+                    rpc.removeProcessGroup(name)
+            file.unlink(missing_ok=True)
+        program.end_leftovers()
+        return True
+
+    def shut_down(self) -> None:
+        with self._connect() as rpc:
+            # All at once: supervisord by itself would stop them one after another.
+            rpc.stopAllProcesses(False)
+            rpc.shutdown()
+
+    def _name(self, program: Program) -> str:
+        return "_".join(program.folder.relative_to(self._home.path).parts)
+
+    def _editing(self) -> FileLock:
+        """Supervisord reads every program's file whenever one is added."""
+        return FileLock(self._home.path / "supervisor.lock", timeout=_TIMEOUT_SECONDS)
+
+    @contextlib.contextmanager
+    def _connect(self) -> Iterator[Any]:
+        login = f"keepwarm:{self._home.password('supervisor')}"
+        address = f"{self._home.control_address}:{SUPERVISOR_PORT}"
+        try:
+            with xmlrpc.client.ServerProxy(f"http://{login}@{address}/RPC2", _Transport()) as proxy:
+                yield proxy.supervisor
+        except (OSError, http.client.HTTPException, xmlrpc.client.Fault) as error:
+            raise SupervisorUnreachable(f"The process supervisor failed: {error}") from error
+        except xmlrpc.client.ProtocolError as error:  # its text holds the password
+            raise SupervisorUnreachable(f"{address} answered {error.errcode}.") from None
+
+
+def _write_ini(path: Path, sections: Mapping[str, Mapping[str, str]]) -> None:
+    parser, text = configparser.RawConfigParser(), io.StringIO()
+    parser.read_dict(sections)
+    parser.write(text)
+    write_private(path, text.getvalue().encode())

@@ -1,0 +1,20 @@
+"""Celery tasks. Each is short, takes an id at most, and can be repeated."""
+
+from celery import shared_task
+from django.utils import timezone
+
+from deployments.models import Service
+from deployments.reconciler.lease import reconcile_under_lease
+
+
+@shared_task(expires=10)
+def reconcile(service_id: int) -> None:
+    reconcile_under_lease(service_id)
+
+
+@shared_task(expires=2)
+def sweep() -> None:
+    now = timezone.now()
+    due = Service.objects.filter(check_at__lte=now, leased_until__lte=now)
+    for service_id in due.values_list("pk", flat=True):
+        reconcile.delay(service_id)

@@ -1,0 +1,71 @@
+"""Sizes and durations, as people type and read them."""
+
+import re
+from decimal import Decimal
+
+KIB, MIB, GIB, TIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
+
+_SIZES = {"TiB": TIB, "GiB": GIB, "MiB": MIB, "KiB": KIB}
+_SIZES |= {"TB": 10**12, "GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1}
+_SIZE_SPELLINGS = {unit.lower(): factor for unit, factor in _SIZES.items()} | {
+    unit[:length].lower(): factor
+    for unit, factor in _SIZES.items()
+    for length in (1, 2)
+    if "i" in unit
+}
+_DURATIONS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DURATION_SPELLINGS = _DURATIONS | {
+    word + plural: _DURATIONS[word[0]]
+    for word in ("day", "hour", "hr", "minute", "min", "second", "sec")
+    for plural in ("", "s")
+}
+_QUANTITY = re.compile(r"(\d{1,18}(?:\.\d{0,9})?|\.\d{1,9})\s*([a-z]+)")
+
+
+def _parse(value: object, units: dict[str, int], examples: str) -> int:
+    match = _QUANTITY.fullmatch(value.strip().lower()) if isinstance(value, str) else None
+    if not match or match[2] not in units:
+        raise ValueError(f"Write a number and a unit, such as {examples}.")
+    return int(Decimal(match[1]) * units[match[2]])
+
+
+def parse_size(value: object) -> int:
+    # A small bare number is more likely a forgotten unit than a count of bytes.
+    if isinstance(value, int) and value >= MIB:
+        return value
+    return _parse(value, _SIZE_SPELLINGS, "512MiB or 1.5GiB")
+
+
+def parse_duration(value: object) -> int:
+    return _parse(value, _DURATION_SPELLINGS, "30s, 10m or 1h")
+
+
+def _write(amount: int, units: dict[str, int]) -> str:
+    exact = (f"{amount // factor}{unit}" for unit, factor in units.items() if amount % factor == 0)
+    return min(exact, key=len)
+
+
+def write_size(size: int) -> str:
+    """The shortest text that parses back to exactly this size."""
+    return _write(size, _SIZES)
+
+
+def write_duration(seconds: int) -> str:
+    return _write(seconds, _DURATIONS)
+
+
+def show_size(size: float) -> str:
+    """A rounded size, for reading."""
+    if size >= GIB:
+        return f"{size / GIB:,.1f} GiB"
+    return f"{size / MIB:.0f} MiB" if size >= MIB else f"{size / KIB:.1f} KiB"
+
+
+def round_down(size: int) -> int:
+    """The nearest size below that is pleasant to type."""
+    step = GIB if size >= 16 * GIB else 64 * MIB if size >= GIB else MIB
+    return max(0, size // step * step)
+
+
+def round_up(size: int) -> int:
+    return -(-size // MIB) * MIB

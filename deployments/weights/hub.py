@@ -1,0 +1,125 @@
+"""Models on the hub: pinning a revision, and downloading it into the hub's own cache."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from huggingface_hub import (
+    HfApi,
+    constants,
+    errors,
+    hf_hub_download,
+    snapshot_download,
+    try_to_load_from_cache,
+)
+from huggingface_hub.hf_api import RepoFile
+from tqdm.auto import tqdm
+
+from deployments.disk import require_disk
+from deployments.errors import Refused, SetupError
+from deployments.weights.facts import SERVING_FILES, ModelFacts, is_needed
+from deployments.weights.folder import DESCRIBING_FILES, describe_files
+
+_TIMEOUT_SECONDS = 10
+_UNREACHABLE = (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError)
+_FAILURES = (*_UNREACHABLE, errors.HfHubHTTPError, errors.HFValidationError)
+
+
+def describe_hub_model(model: str, revision: str | None) -> ModelFacts:
+    try:
+        commit = str(HfApi().model_info(model, revision=revision, timeout=_TIMEOUT_SECONDS).sha)
+        sizes = _needed_files(model, commit)
+        paths = [
+            Path(hf_hub_download(model, name, revision=commit))
+            for name in DESCRIBING_FILES
+            if name in sizes
+        ]
+    except _FAILURES as error:
+        if isinstance(error, _UNREACHABLE) and (folder := _downloaded(model, revision)):
+            sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+            return describe_files(model, folder.name, folder, sizes)
+        field = "revision" if isinstance(error, errors.RevisionNotFoundError) else "model"
+        raise Refused.field(field, _explain(model, error)) from None
+    return describe_files(model, commit, paths[0].parent if paths else Path(), sizes)
+
+
+def download(model: ModelFacts, report: Callable[[int, int], None]) -> Path:
+    """The model's folder. Reports bytes done and bytes in all."""
+
+    class Progress(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"disable": False, "mininterval": 0.5})
+
+        def display(self, *args: Any, **options: Any) -> None:
+            if self.unit == "B" and self.n and missing:
+                report(min(int(self.n), missing), missing)
+
+    if downloaded := _downloaded(model.id, model.revision):
+        return downloaded
+    try:
+        sizes = _needed_files(model.id, model.revision)
+        missing = sum(
+            size
+            for name, size in sizes.items()
+            if not try_to_load_from_cache(model.id, name, revision=model.revision)
+        )
+        require_disk(Path(constants.HF_HUB_CACHE), missing, f"Downloading {model.id}", "HF_HOME")
+        folder = snapshot_download(
+            model.id, revision=model.revision, allow_patterns=list(sizes), tqdm_class=Progress
+        )
+    except _FAILURES as error:
+        raise SetupError(_explain(model.id, error)) from error
+    return Path(folder)
+
+
+def _needed_files(model: str, commit: str) -> dict[str, int]:
+    entries = HfApi().list_repo_tree(model, revision=commit)
+    return {e.path: e.size for e in entries if isinstance(e, RepoFile) and is_needed(e.path)}
+
+
+def _downloaded(model: str, revision: str | None) -> Path | None:
+    """The cached copy, if it is whole."""
+    try:
+        folder = Path(
+            snapshot_download(
+                model,
+                revision=revision,
+                allow_patterns=list(SERVING_FILES),
+                ignore_patterns=["*/*"],
+                local_files_only=True,
+            )
+        )
+    except errors.LocalEntryNotFoundError:
+        return None
+    # The hub client knows what is missing only after a download has begun, not after a look-up.
+    shards = [path.name for path in folder.glob("model*.safetensors")]
+    numbered = re.search(r"-of-(\d+)\.", shards[0]) if shards else None
+    return folder if len(shards) >= (int(numbered[1]) if numbered else 1) else None
+
+
+def _explain(model: str, error: Exception) -> str:
+    token = "set HF_TOKEN to a token of that account and start Keepwarm again"
+    match error:
+        case errors.HFValidationError():
+            return f"{model!r} is neither a hub id, such as Qwen/Qwen3-8B, nor an absolute path."
+        case errors.GatedRepoError():
+            page = f"{constants.ENDPOINT}/{model}"
+            return f"{model} is gated. Accept its terms at {page}, then {token}."
+        case errors.RevisionNotFoundError():
+            return f"{model} has no such branch, tag or commit. Leave this empty for the latest."
+        case errors.RepositoryNotFoundError():
+            return (
+                f"The hub has no model {model}. Check the spelling. "
+                f"If it is private to an account, {token}."
+            )
+        case errors.HfHubHTTPError():
+            return (
+                f"The hub answered {error.response.status_code} for {model}. Check the spelling "
+                "and that HF_TOKEN may read it, or set HF_ENDPOINT to a mirror that has it."
+            )
+    return (
+        f"Cannot reach the hub at {constants.ENDPOINT}, and {model} is not downloaded. "
+        "Check the network, set HF_ENDPOINT to a mirror, or use a model folder."
+    )
