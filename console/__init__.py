@@ -1,0 +1,1 @@
+"""The console: pages, wizard, REST API and commands."""

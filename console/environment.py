@@ -1,0 +1,54 @@
+"""Reads Keepwarm's settings from environment variables. An empty one counts as unset."""
+
+import os
+from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
+
+from deployments.errors import SetupError
+from deployments.home import Home
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def path(name: str) -> Path | None:
+    """Made absolute in the environment too, since the programs started run in other folders."""
+    found = paths(name)
+    return found[0] if found else None
+
+
+def paths(name: str) -> list[Path]:
+    found = [Path(part).expanduser().absolute() for part in text(name).split(os.pathsep) if part]
+    if found:
+        os.environ[name] = os.pathsep.join(map(str, found))
+    return found
+
+
+def user_folder(xdg_variable: str, default: str) -> Path:
+    return Path(text(xdg_variable, default)).expanduser() / "keepwarm"
+
+
+def home(folder: Path) -> Home:
+    try:
+        return Home.open(folder)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot keep data in {folder}: {error.strerror}. Set KEEPWARM_HOME to another folder."
+        ) from error
+
+
+def port(name: str, default: int) -> int:
+    value = text(name, str(default))
+    if not (value.isdecimal() and 0 < int(value) < 65536):
+        raise SetupError(f"{name} is {value!r}. It must be a port number, such as {default}.")
+    return int(value)
+
+
+def url(name: str) -> SplitResult | None:
+    if not (value := text(name)):
+        return None
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
+        raise SetupError(f"{name} is {value!r}. Write it as https://keepwarm.example.com.")
+    return parts

@@ -1,0 +1,1 @@
+"""What `keepwarm up` does."""

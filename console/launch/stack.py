@@ -1,0 +1,162 @@
+"""The console's own processes: broker, web server and worker, under the home's supervisor."""
+
+import contextlib
+import errno
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import httpx2
+import psutil
+from django.conf import settings
+from filelock import FileLock, Timeout
+
+from deployments import power
+from deployments.errors import SetupError
+from deployments.home import BROKER_PORT, SUPERVISOR_PORT
+from deployments.reconciler.causes import cause_in
+from deployments.runtimes.local import tools
+from deployments.runtimes.local.program import Launch, Program
+from deployments.runtimes.local.redis import redis_launch
+from deployments.runtimes.local.supervisor import Supervisor, SupervisorUnreachable
+from deployments.units import MIB
+
+_START_SECONDS = 90
+_STOP_SECONDS = 60
+
+
+@contextlib.contextmanager
+def only_one_in_this_home() -> Iterator[None]:
+    lock = FileLock(settings.HOME.path / "up.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise SetupError(
+            f"Keepwarm is already running from {settings.HOME.path}. "
+            "For a second one, set KEEPWARM_HOME and KEEPWARM_PORT."
+        ) from None
+    with contextlib.ExitStack() as held:
+        held.callback(lock.release)
+        yield
+
+
+class Stack:
+    def __init__(self) -> None:
+        self._home = settings.HOME
+        self._supervisor = Supervisor(self._home)
+        self._supervisord: psutil.Process | None = None
+        self._broker, self._web, self._worker = (
+            Program(self._home.path / "console" / name) for name in ("broker", "web", "worker")
+        )
+
+    def take_over(self) -> None:
+        """Adopts what a killed `keepwarm up` left running. Its services go on serving."""
+        if pid := self._supervisor.pid():
+            self._stop_programs(self._worker, self._web, self._broker)
+        else:
+            self._supervisor.forget_programs()
+            power.note_outage()
+            _require_port(
+                self._home.control_address, SUPERVISOR_PORT, "Is a copy of this home running?"
+            )
+        advice = "Stop what holds it, or choose another with KEEPWARM_PORT."
+        _require_port(settings.KEEPWARM_HOST, settings.KEEPWARM_PORT, advice)
+        self._supervisord = psutil.Process(pid) if pid else None
+
+    def start(self) -> None:
+        server = tools.redis_server(settings.KEEPWARM_CACHE, settings.KEEPWARM_REDIS_SERVER)
+        if not self._supervisord:
+            self._supervisord = psutil.Process(self._supervisor.launch().pid)
+            _wait(
+                self._supervisor.pid, f"The supervisor did not start: {self._supervisor.log_path}"
+            )
+        if self._home.broker_url == settings.CELERY_BROKER_URL:
+            address, password = self._home.control_address, self._home.password("broker")
+            launch = redis_launch(self._broker, server, address, BROKER_PORT, password, 256 * MIB)
+            self._supervisor.start(self._broker, launch)
+        self._start_python(
+            self._web,
+            *("granian", "--interface", "wsgi", "--blocking-threads", "8"),
+            *("--host", _address_of(settings.KEEPWARM_HOST), "--port", str(settings.KEEPWARM_PORT)),
+            *("--workers-kill-timeout", "2", "console.wsgi:application"),
+        )
+        self._start_python(
+            self._worker,
+            *("celery", "--app", "console.celery", "worker", "--beat"),
+            *("--pool", "threads", "--concurrency", "8", "--without-gossip"),
+            *("--without-mingle", "--without-heartbeat"),
+        )
+        _wait(self._answers, f"The console did not start. See {self._web.log_path}.")
+
+    def require_alive(self) -> None:
+        if not self._is_alive():
+            raise SetupError(f"The process supervisor ended. See {self._supervisor.log_path}.")
+
+    def stop(self) -> None:
+        if not self._supervisord:
+            return
+        with contextlib.suppress(SupervisorUnreachable, SetupError):
+            # The worker first, or it would start again what is being stopped.
+            self._stop_programs(self._worker)
+            power.read_last_counters()
+            self._supervisor.shut_down()
+            _wait(lambda: not self._is_alive(), "", _STOP_SECONDS)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._supervisord.kill()
+        self._supervisor.forget_programs()
+        power.note_outage()
+
+    def _is_alive(self) -> bool:
+        try:
+            return bool(self._supervisord and self._supervisord.status() != psutil.STATUS_ZOMBIE)
+        except psutil.NoSuchProcess:
+            return False
+
+    def _start_python(self, program: Program, *module_and_arguments: str) -> None:
+        # Named here because an adopted supervisor still has the settings that it began with.
+        ours = {name: value for name, value in os.environ.items() if name.startswith("KEEPWARM_")}
+        command = [sys.executable, "-u", "-m", *module_and_arguments]
+        self._supervisor.start(program, Launch(command, ours, inherits_environment=True))
+
+    def _stop_programs(self, *programs: Program) -> None:
+        def stopped() -> bool:
+            return all([self._supervisor.stop(program) for program in programs])  # noqa: C419
+
+        _wait(stopped, "The console's former processes did not stop.", _STOP_SECONDS)
+
+    def _answers(self) -> bool:
+        for program in (self._broker, self._web, self._worker):
+            if program.supervisor_file.exists() and program.last_run().number > 1:
+                cause = cause_in("".join(program.log()[-2:-1]))
+                raise SetupError(f"The console's {program.folder.name} cannot start. {cause}")
+        try:
+            return httpx2.get(f"{settings.KEEPWARM_LOCAL_URL}/healthz", trust_env=False).is_success
+        except httpx2.HTTPError:
+            return False
+
+
+def _address_of(host: str) -> str:
+    return host if ":" in host else socket.gethostbyname(host)
+
+
+def _require_port(host: str, port: int, advice: str) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((_address_of(host), port), family=family).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise SetupError(f"Port {port} on {host} is taken. {advice}") from None
+        raise SetupError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. "
+            "Check KEEPWARM_HOST and KEEPWARM_PORT."
+        ) from None
+
+
+def _wait(condition: Callable[[], object], failure: str, seconds: float = _START_SECONDS) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise SetupError(failure)
+        time.sleep(0.1)

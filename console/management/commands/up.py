@@ -1,0 +1,101 @@
+import signal
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand
+
+from console.examples import endpoint_curl
+from console.launch.database import first_password, prepare_database
+from console.launch.stack import Stack, only_one_in_this_home
+from console.launch.terminal import Terminal
+from deployments import demo, keys
+from deployments.errors import Conflict, Refused, SetupError
+from deployments.models import Service, Status
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SOURCE_NAMES = {
+    "computed": "computed",
+    "device": "from the device cache",
+    "host": "from the host cache",
+    "peer": "pulled from the other pod",
+}
+
+
+class Command(BaseCommand):
+    help = "Runs the console and its services until Ctrl-C."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--demo", action="store_true", help="deploy a small model and time its cache tiers"
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.terminal, self.stack = Terminal(), Stack()
+        self.say = self.terminal.console.print
+        _handle_stop_signals(signal.default_int_handler)
+        with only_one_in_this_home():
+            try:
+                self._start()
+                if options["demo"]:
+                    self._demo()
+                self.terminal.follow(until=self.stack.require_alive)
+            except KeyboardInterrupt:
+                pass
+            finally:
+                _handle_stop_signals(signal.SIG_IGN)  # a second Ctrl-C must not leave pods behind
+                try:
+                    self.say("\nStopping…")
+                finally:  # also when the terminal is gone
+                    self.stack.stop()
+        self.say("Stopped. Services that were running come back at the next start.")
+
+    def _start(self) -> None:
+        with self.terminal.console.status("Starting the console…"):
+            administrator = prepare_database()
+            self.stack.take_over()
+            self.stack.start()
+        self.say(f"\nKeepwarm is at {settings.KEEPWARM_URL}/", style="bold")
+        self.say(f"  User:      {administrator.username}")
+        if password := first_password(administrator):
+            self.say(f"  Password:  {password}")
+            self.say("  The password is shown this once. `keepwarm changepassword` sets another.")
+        self.say(f"  Data:      {settings.HOME.path}\nPress Ctrl-C to stop.\n")
+
+    def _demo(self) -> None:
+        try:
+            service = self._running_demo()
+            self.say("\nTime to first token for one long prompt:", style="bold")
+            for timing in demo.time_the_tiers(service):
+                tokens = f"{getattr(timing.tokens, timing.source):,} of {timing.tokens.total:,}"
+                self.say(
+                    f"  {_SOURCE_NAMES[timing.source]:<26}{timing.seconds:6.2f} s"
+                    f"   ({timing.pod}, {tokens} tokens)"
+                )
+            _, key = keys.create_key(service, keys.DEFAULT_TENANT)
+            self.say("\nTry it:", style="bold")
+            self.say(f"{endpoint_curl(service, key)}\n")
+        except (Refused, Conflict, SetupError) as error:
+            self.say(f"The demo cannot run. {error}", style="red")
+
+    def _running_demo(self) -> Service:
+        stored = Service.objects.filter(pk=demo.deploy_demo().pk)
+
+        def settled() -> bool:
+            self.stack.require_alive()
+            return not stored.filter(
+                status__in=set(Status) - {Status.RUNNING, Status.FAILED, Status.STOPPED}
+            ).exists()
+
+        self.terminal.follow(until=settled)
+        if not (service := stored.filter(status=Status.RUNNING).first()):
+            raise SetupError("Its service is not running.")
+        return service
+
+
+def _handle_stop_signals(handler: Any) -> None:
+    for number in _STOP_SIGNALS:
+        # Under nohup, a hang-up is meant to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)

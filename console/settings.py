@@ -1,0 +1,149 @@
+"""Django's settings. docs/operating.md lists the environment variables behind them."""
+
+import socket
+import sqlite3
+from pathlib import Path
+from urllib.parse import quote
+
+import dj_database_url
+
+from console import environment
+from deployments.runtimes.local import machine
+
+ROOT = Path(__file__).resolve().parent.parent
+
+HOME = environment.home(
+    environment.path("KEEPWARM_HOME") or environment.user_folder("XDG_DATA_HOME", "~/.local/share")
+)
+KEEPWARM_CACHE = environment.path("KEEPWARM_CACHE") or environment.user_folder(
+    "XDG_CACHE_HOME", "~/.cache"
+)
+KEEPWARM_HOST = environment.text("KEEPWARM_HOST", "127.0.0.1")
+KEEPWARM_PORT = environment.port("KEEPWARM_PORT", 8000)
+KEEPWARM_MODEL_ROOTS = environment.paths("KEEPWARM_MODEL_ROOTS") or [HOME.path / "models"]
+KEEPWARM_ENGINE_PYTHON = environment.path("KEEPWARM_ENGINE_PYTHON")
+KEEPWARM_REDIS_SERVER = environment.path("KEEPWARM_REDIS_SERVER")
+
+_public = environment.url("KEEPWARM_PUBLIC_URL")
+_own_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(KEEPWARM_HOST, KEEPWARM_HOST)
+_own_host = f"[{_own_host}]" if ":" in _own_host else _own_host
+KEEPWARM_LOCAL_URL = f"http://{_own_host}:{KEEPWARM_PORT}"
+KEEPWARM_URL = f"{_public.scheme}://{_public.netloc}" if _public else KEEPWARM_LOCAL_URL
+KEEPWARM_PUBLIC_HOST = _public.hostname if _public else socket.gethostname()
+
+SECRET_KEY = HOME.secret_key
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _own_host, str(KEEPWARM_PUBLIC_HOST)]
+ALLOWED_HOSTS += machine.addresses()
+CSRF_TRUSTED_ORIGINS = [KEEPWARM_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = KEEPWARM_URL.startswith("https:")
+# Cookies ignore the port, so two homes on one host would sign each other out.
+SESSION_COOKIE_NAME = f"keepwarm-session-{HOME.password('cookie')[:8]}"
+CSRF_COOKIE_NAME = f"keepwarm-csrf-{HOME.password('cookie')[:8]}"
+
+INSTALLED_APPS = [
+    "console",
+    "deployments",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "console.middleware.SignInRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "console.middleware.browser_policy",
+]
+ROOT_URLCONF = "console.urls"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
+TIME_ZONE = "UTC"
+USE_I18N = False
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ROOT / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["console.templatetags.display", "django.templatetags.static"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ROOT / "static"]
+SERVESTATIC_USE_FINDERS = True
+
+_own_database = f"sqlite:///{quote(str(HOME.path))}/keepwarm.sqlite3"
+_database = dj_database_url.parse(environment.text("DATABASE_URL", _own_database))
+if _database["ENGINE"].endswith("sqlite3"):
+    # Before 3.51.3, a rare race between processes can corrupt a database in WAL mode.
+    _journal = "WAL" if sqlite3.sqlite_version_info >= (3, 51, 3) else "TRUNCATE"
+    _database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": f"PRAGMA journal_mode={_journal}",
+    }
+DATABASES = {"default": _database}
+
+CELERY_BROKER_URL = environment.text("CELERY_BROKER_URL", HOME.broker_url)
+CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 1}
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # the default one keeps a pickle on disk
+CELERY_BEAT_SCHEDULE = {"sweep": {"task": "deployments.tasks.sweep", "schedule": 1.0}}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "console.api.authentication.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": [
+        "rest_framework.parsers.JSONParser",
+        "console.api.parsers.YamlParser",
+    ],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.PageNumberPagination",
+    "PAGE_SIZE": 100,
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "console.api.errors.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Keepwarm",
+    "DESCRIPTION": "Deploy and run language models. Get a token with `keepwarm token`.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

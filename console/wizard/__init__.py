@@ -1,0 +1,1 @@
+"""The LLM Deployment wizard. It collects text; deployments checks it."""

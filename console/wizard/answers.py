@@ -1,0 +1,151 @@
+"""Turns what was typed into a spec, and asks deployments what it makes of it."""
+
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+from console.models import Draft
+from console.wizard.steps import QUESTIONS, Question, Step
+from deployments import planning
+from deployments.errors import FieldErrors, Refused
+from deployments.fit.check import Fit
+from deployments.spec import ServiceSpec, nest, parse_spec
+from deployments.weights.catalogue import CATALOGUE
+
+OTHER_MODEL = "other"
+_CACHE_ONLY = ("context_cache.capacity", "context_cache.eviction", "redis.memory")
+_OF_THE_VPC = ("network.vswitch", "network.security_group")
+_DEFAULTS = ServiceSpec.model_construct(name="", model="")
+
+
+@dataclass
+class Review:
+    errors: FieldErrors = field(default_factory=dict)
+    fit: Fit | None = None
+
+
+def answers_of(draft: Draft) -> dict[str, str]:
+    return _starting_answers(draft) | draft.values  # type: ignore[no-any-return]
+
+
+def record(draft: Draft, step: Step, form: Mapping[str, Any]) -> None:
+    before, typed = answers_of(draft), dict[str, object]()
+    for question in step.questions:
+        if question.kind == "switch":
+            typed[question.path] = question.path in form
+        elif question.path in form:
+            typed[question.path] = form[question.path].replace("\0", "")
+    if typed.get("model") == OTHER_MODEL:
+        typed["model"] = form.get("other_model", "").replace("\0", "")
+    changed = {path for path, value in typed.items() if _as_text(value) != before[path]}
+    if "model" in changed and draft.edits and "revision" not in changed:
+        typed["revision"] = ""  # it pins the former model
+    if "network.vpc" in changed:
+        vpc = draft.workspace.region.vpcs.filter(name=str(typed["network.vpc"])).first()
+        places = (vpc.vswitches.first(), vpc.security_groups.first()) if vpc else (None, None)
+        typed |= {
+            path: place and place.name for path, place in zip(_OF_THE_VPC, places, strict=True)
+        }
+    change(draft, typed)
+
+
+def change(draft: Draft, values: Mapping[str, object]) -> None:
+    """Only what differs from the start is kept, so an edit leaves other fields alone."""
+    start = _starting_answers(draft)
+    merged = draft.values | {path: _as_text(value) for path, value in values.items()}
+    draft.values = {path: text for path, text in merged.items() if text != start[path]}
+
+
+def request_of(draft: Draft) -> dict[str, Any]:
+    """What the REST API would be sent: a spec, or for an edit a patch."""
+    values, errors = _typed_values(draft)
+    if errors:
+        raise Refused(errors)
+    return nest(values)
+
+
+def review(draft: Draft) -> Review:
+    """Every error, and the fit with defaults in place of the answers that are wrong."""
+    values, errors = _typed_values(draft)
+    result = Review(errors)
+    for _ in QUESTIONS:
+        try:
+            result.fit = _fit(draft, values, result.errors)
+        except Refused as refusal:
+            wrong = refusal.errors.keys() & values.keys() - {"model"}
+            result.errors |= refusal.errors
+            values = {path: value for path, value in values.items() if path not in wrong}
+            if wrong and "model" not in refusal.errors:
+                continue
+        break
+    if not draft.edits and "name" not in values:
+        result.errors.setdefault("name", ["Give the service a name."])
+    return result
+
+
+def _fit(draft: Draft, values: dict[str, Any], errors: FieldErrors) -> Fit:
+    if draft.edits:
+        spec = planning.patched(draft.edits.spec, nest(values))
+    else:
+        spec = parse_spec({"name": "unnamed", **nest(values)})
+        if "name" in values:
+            planning.require_free_name(draft.workspace, spec.name)
+    try:
+        model = planning.model_of(spec, draft.edits)
+    except Refused as refusal:
+        if spec.model not in CATALOGUE:
+            raise
+        # So that people can see whether it fits before they ask for access.
+        errors |= refusal.errors
+        model = CATALOGUE[spec.model].preview()
+    return planning.plan(draft.workspace, spec, model, draft.edits).fit
+
+
+def _typed_values(draft: Draft) -> tuple[dict[str, Any], FieldErrors]:
+    cache_is_off = answers_of(draft)["context_cache.enabled"] == "false"
+    values: dict[str, Any] = {}
+    errors: FieldErrors = {}
+    for path, question in QUESTIONS.items():
+        if path not in draft.values or (cache_is_off and path in _CACHE_ONLY):
+            continue
+        try:
+            value = _from_text(question, draft.values[path].strip())
+        except ValueError as error:
+            errors[path] = [f"{error}."]
+            continue
+        if value is not None or draft.edits:
+            values[path] = value
+    return values, errors
+
+
+def _starting_answers(draft: Draft) -> dict[str, str]:
+    document = (draft.edits.spec if draft.edits else _DEFAULTS).document()
+    return {path: _as_text(reduce(getitem, path.split("."), document)) for path in QUESTIONS}
+
+
+def _as_text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case list():
+            return shlex.join(value)
+    return str(value)
+
+
+def _from_text(question: Question, text: str) -> object:
+    if not text:
+        return None
+    if question.kind == "switch":
+        return text == "true"
+    if question.kind == "words":
+        return shlex.split(text.replace("\\\r\n", " ").replace("\\\n", " "))
+    if question.kind == "number":
+        with suppress(ValueError):  # the spec's own check then names the fault
+            return int(text)
+    return text

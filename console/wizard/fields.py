@@ -1,0 +1,91 @@
+"""A step's questions as the page shows them: with answers, choices, notes and errors."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from console.models import Draft
+from console.wizard.answers import Review, answers_of
+from console.wizard.steps import Question, Step
+from deployments.fit.check import Fit
+from deployments.models import ResourceGroup, SecurityGroup
+from deployments.planning import FIXED_FIELDS
+from deployments.runtimes.registry import runtime_of
+from deployments.spec import PARSER_CHOICES, Dtype
+from deployments.units import show_size
+from deployments.weights.catalogue import CATALOGUE
+
+_SOURCE_NAMES = {SecurityGroup.MACHINE: "this machine", SecurityGroup.VPC: "the VPC"}
+
+
+@dataclass(frozen=True)
+class Field:
+    question: Question
+    value: str
+    choices: dict[str, str]
+    note: str
+    errors: list[str]
+    fixed: bool
+
+
+def fields_of(draft: Draft, step: Step, review: Review, insist: bool) -> dict[str, Field]:
+    """Until `insist`, an empty answer is not yet called an error."""
+    answers = answers_of(draft)
+    choices, notes = _choices(draft, answers), _notes(review.fit)
+    return {
+        question.key: Field(
+            question=question,
+            value=answers[question.path],
+            choices=choices.get(question.path, {}),
+            note=notes.get(question.path, ""),
+            errors=review.errors.get(question.path, []) if insist or answers[question.path] else [],
+            fixed=bool(draft.edits) and question.path in FIXED_FIELDS,
+        )
+        for question in step.questions
+    }
+
+
+def _choices(draft: Draft, answers: dict[str, str]) -> dict[str, dict[str, str]]:
+    region = draft.workspace.region
+    vpc = region.vpcs.filter(name=answers["network.vpc"]).first()
+    entry = CATALOGUE.get(answers["model"])
+    return {
+        "resource_group": {g.name: _describe_group(g) for g in region.resource_groups.all()},
+        "engine.dtype": {"auto": "Automatic", **{name: name for name in get_args(Dtype)}},
+        **{
+            f"engine.{kind}": {"": f"Automatic ({getattr(entry, kind, None) or 'none'})"}
+            | {name: name for name in names}
+            for kind, names in PARSER_CHOICES.items()
+        },
+        "context_cache.eviction": {"lru": "Least recently used (LRU)"},
+        "network.vpc": {v.name: f"{v} ({v.cidr})" for v in region.vpcs.all()},
+        "network.vswitch": {s.name: f"{s} ({s.cidr})" for s in vpc.vswitches.all()} if vpc else {},
+        "network.security_group": {
+            group.name: f"{group} (admits {describe_sources(group)})"
+            for group in (vpc.security_groups.all() if vpc else ())
+        },
+    }
+
+
+def describe_sources(group: SecurityGroup) -> str:
+    return ", ".join(_SOURCE_NAMES.get(source, source) for source in group.sources) or "no one"
+
+
+def _describe_group(group: ResourceGroup) -> str:
+    capacity = runtime_of(group.region).capacity(group)
+    gpus = f"{len(capacity.gpus)} × {capacity.gpus[0].name}" if capacity.gpus else "no GPU"
+    return f"{group} ({len(capacity.cores)} cores, {show_size(capacity.memory)}, {gpus})"
+
+
+def _notes(fit: Fit | None) -> dict[str, str]:
+    if not fit:
+        return {}
+    pod, model = fit.sizing, fit.model
+    return {
+        "revision": f"Pinned to {model.revision[:12]}" if fit.spec.revision else "",
+        "gpus_per_pod": f"{pod.gpus} for each pod",
+        "cores_per_pod": f"{pod.cores} of {len(fit.room.capacity.cores)} for each pod",
+        "engine.max_model_len": f"{pod.max_model_len:,} of the model's {model.max_tokens:,} tokens",
+        "engine.device_cache": f"{show_size(pod.device_cache)}: {pod.device_tokens:,} tokens",
+        "engine.dtype": f"Runs in {pod.dtype}",
+        "context_cache.capacity": f"{show_size(pod.context_cache)}: {pod.context_tokens:,} tokens",
+    }

@@ -1,0 +1,54 @@
+"""The fit check's two memory bars."""
+
+from dataclasses import dataclass
+
+from console.bars import Segment, stack
+from deployments.fit.check import Fit
+from deployments.fit.sizing import beside_pods, reservation
+
+
+@dataclass(frozen=True)
+class MemoryBar:
+    title: str
+    scope: str
+    parts: dict[str, int]
+    total: int
+
+    @property
+    def used(self) -> int:
+        return sum(self.parts.values())
+
+    @property
+    def excess(self) -> int:
+        return max(0, self.used - self.total)
+
+    @property
+    def limit_at(self) -> float:
+        return 100 * self.total / self.used
+
+    @property
+    def segments(self) -> list[Segment]:
+        parts = {name: size for name, size in self.parts.items() if size}
+        return stack(parts | {"free": max(0, self.total - self.used)})
+
+
+def memory_bars(fit: Fit) -> list[MemoryBar]:
+    spec, pod, room = fit.spec, fit.sizing, fit.room
+    if pod.gpus:
+        scope = f"one pod, {pod.gpus} × {room.capacity.gpus[0].name}"
+        total = room.gpu_memory * pod.gpus
+    else:
+        scope = "one pod's share of RAM, on CPU"
+        spare = (room.memory - reservation(spec, pod).memory) // spec.replicas
+        total = max(0, sum(pod.device_parts.values()) + spare)
+    ram = {name: size * spec.replicas for name, size in pod.ram_parts.items()}
+    ram["runtime"] += beside_pods(spec).memory
+    return [
+        MemoryBar("Device memory", scope, pod.device_parts, total),
+        MemoryBar(
+            "RAM",
+            f"all pods, resource group {spec.resource_group}",
+            {"other services": room.taken.memory, **ram},
+            room.capacity.memory,
+        ),
+    ]
