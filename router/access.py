@@ -8,13 +8,14 @@ import time
 import msgspec
 from granian.rsgi import Scope
 
-from router.config import Snapshot, key_digest
+from router.config import Snapshot, TenantKey, key_digest
 from router.errors import Refusal
 
 
 class Access:
     def __init__(self, snapshot: Snapshot) -> None:
         self._keys = {key.digest: key for key in snapshot.keys}
+        self._accepted: dict[str, TenantKey] = {}  # spares hashing a key on each request
         self._networks = [ipaddress.ip_network(c, strict=False) for c in snapshot.allowed_sources]
         self._admits = functools.lru_cache(maxsize=4096)(self._in_group)
 
@@ -23,8 +24,9 @@ class Access:
         if not self._admits(source):
             raise Refusal(403, f"The service's security group does not admit {source}.")
         for given in presented_keys(scope):
-            key = self._keys.get(key_digest(given))
+            key = self._accepted.get(given) or self._keys.get(key_digest(given))
             if key and (key.expires_at is None or time.time() < key.expires_at):
+                self._accepted[given] = key
                 return key.tenant
         raise Refusal(401, "The key is missing, wrong or expired. Send Authorization: Bearer KEY.")
 
@@ -45,7 +47,16 @@ def presented_keys(scope: Scope) -> list[str]:
 
 
 def cache_salt(secret: str, tenant: str, client_salt: object) -> str:
-    if client_salt is not None and not isinstance(client_salt, str):
+    if client_salt is None:
+        return _usual_salt(secret, tenant, None)
+    if not isinstance(client_salt, str):
         raise Refusal(400, "cache_salt must be a string.")
+    return _salt(secret, tenant, client_salt)
+
+
+def _salt(secret: str, tenant: str, client_salt: str | None) -> str:
     # As JSON, no other pair of tenant and salt spells the same bytes.
     return hmac.digest(secret.encode(), msgspec.json.encode((tenant, client_salt)), "sha256").hex()
+
+
+_usual_salt = functools.cache(_salt)

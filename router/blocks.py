@@ -34,10 +34,11 @@ class Holdings:
     def match(self, runs: Runs, peer_bits: int, host_capacity: int, block_size: int) -> Match:
         """As the engine looks: the device while it hits, then host memory, its own or a peer's."""
         device = host = peer = 0
+        device_bit, host_bit = self.device_bit, self.host_bit
         for mask, blocks in runs:
-            if mask & self.device_bit and not (host or peer):
+            if not (host or peer) and mask & device_bit:
                 device += blocks
-            elif mask & self.host_bit:
+            elif mask & host_bit:
                 host += blocks
             elif mask & peer_bits:
                 peer += blocks

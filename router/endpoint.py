@@ -8,9 +8,9 @@ from granian.rsgi import RSGIProtocolClosed, RSGIReadError, Scope
 
 from router.config import Snapshot
 from router.errors import ANTHROPIC, OPENAI, Refusal
-from router.relay import relay
+from router.relay import Call, relay
 from router.replica import Replica
-from router.routes import ROUTES
+from router.routes import ROUTES, Route
 from router.rsgi import JSON, Exchange, read_body, refuse
 from router.scrub import scrubbed
 
@@ -48,12 +48,21 @@ class Endpoint:
         if method != "POST":
             raise Refusal(405, f"{path} takes POST.")
 
+        call = await self._prepare(scope, exchange, route, snapshot, tenant)
+        await relay(self._replica.fleet, call, snapshot.max_retries, exchange)
+
+    async def _prepare(
+        self, scope: Scope, exchange: Exchange, route: Route, snapshot: Snapshot, tenant: str
+    ) -> Call:
         raw = await read_body(scope, exchange)
         body = scrubbed(raw, route, snapshot, self._replica.config.secret, tenant)
         task = asyncio.current_task()
         assert task
+        # A client that leaves cancels the task, which closes the connection to the pod.
         exchange.watch().add_done_callback(lambda _: task.cancel())
-        await relay(self._replica.fleet, route, body, snapshot.max_retries, exchange)
+        # Encoded first, because a chat template can change the values that it is given.
+        payload = msgspec.json.encode(body)
+        return Call(route, payload, await self._replica.fleet.predict(route.form, body, len(raw)))
 
     def _models(self, snapshot: Snapshot) -> bytes:
         # A pod's own answer would show the folder that its weights lie in.

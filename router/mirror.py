@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 2
 RETRY_SECONDS = 0.25
-UNLISTED_SECONDS = 5 * HEARTBEAT_SECONDS
+UNLISTED_SECONDS = 3 * HEARTBEAT_SECONDS
 _IDS_PER_STEP = 2000
 
 _decode_change = msgspec.msgpack.Decoder(Change).decode
@@ -47,11 +47,8 @@ class Copy:
         self.announced = 0  # the sequence in its record, a heartbeat ago
         self.backlog: list[Change] | None = None  # what arrives during a load
         self.listed_at = time.monotonic()
+        self.unlisted = False  # Redis has had no record of it for a while
         self.loaded = asyncio.Event()  # or found impossible to load for now
-
-    @property
-    def unlisted(self) -> bool:
-        return time.monotonic() - self.listed_at > UNLISTED_SECONDS
 
 
 class Mirror:
@@ -151,6 +148,7 @@ class Mirror:
                     if copy.sequence is None or copy.sequence < copy.announced:
                         await self._load(redis, incarnation, copy)
                     copy.announced, copy.listed_at = sequence, time.monotonic()
+                copy.unlisted = time.monotonic() - copy.listed_at > UNLISTED_SECONDS
                 copy.loaded.set()
             timer = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._wake.set)
             await self._wake.wait()

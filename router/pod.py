@@ -9,7 +9,7 @@ from inference.index import POD_INFO_PATH, PodInfo
 from router.audit import Arrivals, compare_tokens
 from router.config import PodAddress, PodState
 from router.mirror import Copy, Mirror
-from router.prompts.predictor import Predictor
+from router.prompts.predictor import UNPREDICTABLE, Predictor
 from router.prompts.prefixes import Prompt
 from router.prompts.registry import Predictors
 from router.upstream import PodFailure, Upstream
@@ -45,6 +45,7 @@ class Pod:
         self.queued_tokens = 0
         self._mirror = mirror
         self._predictors = predictors
+        self._description: bytes | None = None
         self._disagreement: str | None = None
         self._watcher: asyncio.Task[None] | None = None
 
@@ -56,7 +57,6 @@ class Pod:
         if self._watcher:
             self._watcher.cancel()
         self._end_life()
-        self._disagreement = None
 
     def state(self) -> PodState:
         counts = self.life.copy.holdings.counts if self.life else {"device": 0, "host": 0}
@@ -109,6 +109,8 @@ class Pod:
                 self.healthy = False
                 self._end_life()
             else:
+                if self.life:
+                    await self.life.copy.loaded.wait()
                 if not self.healthy:
                     logger.info("Pod %s is ready.", self.name)
                 self.healthy = True
@@ -120,30 +122,30 @@ class Pod:
             raise PodFailure(f"its health check answered {status}")
         if not context_cache:
             return
-        try:
-            status, encoded = await self.upstream.fetch("GET", POD_INFO_PATH)
-            if status != 200:
-                raise ValueError(f"{POD_INFO_PATH} answered {status}")
-            await self._meet(msgspec.json.decode(encoded, type=PodInfo))
-        except ValueError as error:
+        status, description = await self.upstream.fetch("GET", POD_INFO_PATH)
+        if description != self._description:
             self._end_life()
-            self._disagreement = f"the router cannot use what it says of itself ({error})"
+            self._disagreement = await self._meet(status, description)
+            self._description = description
+        elif self.life and self._disagreement:
+            self._disagreement = await compare_tokens(self.upstream, self.life.predictor)
 
-    async def _meet(self, info: PodInfo) -> None:
-        life = self.life
-        if life and life.info == info and not self._disagreement:
-            return
-        if not life or life.info != info:
-            self._end_life()
+    async def _meet(self, status: int, description: bytes) -> str | None:
+        """Begins a life, or says why it cannot. Either way the pod gets requests."""
+        if status != 200:
+            return f"{POD_INFO_PATH} answered {status}"
+        try:
+            info = msgspec.json.decode(description, type=PodInfo)
             predictor = await self._predictors.get(info, self.upstream)
-            life = self.life = Life(info, predictor, self._mirror.follow(info.incarnation))
-        self._disagreement = await compare_tokens(self.upstream, life.predictor)
-        await life.copy.loaded.wait()
+            self.life = Life(info, predictor, self._mirror.follow(info.incarnation))
+            return await compare_tokens(self.upstream, predictor)
+        except UNPREDICTABLE as error:
+            return f"the router cannot tokenise as it does ({error})"
 
     def _end_life(self) -> None:
         if self.life:
             self._mirror.forget(self.life.copy)
-        self.life = None
+        self.life = self._description = self._disagreement = None
 
 
 class Assignment:

@@ -1,12 +1,12 @@
 """Carries a request to a pod and the answer back, trying other pods until an answer begins."""
 
+import asyncio
 import logging
-from typing import Any
 
 import msgspec
 
 from router.errors import Dialect, Refusal
-from router.fleet import Fleet
+from router.fleet import Fleet, Prompts
 from router.pod import Assignment, Pod
 from router.routes import Route
 from router.rsgi import Exchange, Headers
@@ -17,23 +17,22 @@ logger = logging.getLogger(__name__)
 _EVENT_END = b"\n\n"
 
 
-async def relay(
-    fleet: Fleet, route: Route, body: dict[str, Any], retries: int, exchange: Exchange
-) -> None:
-    try:
-        # First, because a chat template can change the values that it is given.
-        payload = msgspec.json.encode(body)
-    except RecursionError as error:
-        raise Refusal(400, "The body is nested too deeply.") from error
-    prompts = await fleet.predict(route.form, body, len(payload))
+class Call(msgspec.Struct):
+    """A request that is ready for a pod."""
 
+    route: Route
+    payload: bytes  # emptied once the answer begins, so that open streams hold no prompts
+    prompts: Prompts
+
+
+async def relay(fleet: Fleet, call: Call, retries: int, exchange: Exchange) -> None:
     tried: list[Pod] = []
     refusal = Refusal(503, "The service has no pod to answer. Try again shortly.")
-    while len(tried) <= retries and (assignment := fleet.assign(prompts, tried)):
+    while len(tried) <= retries and (assignment := fleet.assign(call.prompts, tried)):
         pod = assignment.pod
         tried.append(pod)
         try:
-            await _attempt(assignment, route, payload, exchange)
+            await _attempt(assignment, call, exchange)
         except PodFailure as failure:
             refusal = _blame(pod, failure)
             if isinstance(failure, PodSilent):
@@ -45,27 +44,31 @@ async def relay(
     raise refusal
 
 
-async def _attempt(
-    assignment: Assignment, route: Route, payload: bytes, exchange: Exchange
-) -> None:
+async def _attempt(assignment: Assignment, call: Call, exchange: Exchange) -> None:
     """Raises PodFailure only while the client has been sent nothing."""
-    pod = assignment.pod
-    reply = await pod.upstream.send("POST", route.path, payload)
+    pod, route = assignment.pod, call.route
+    reply = await pod.upstream.send("POST", route.path, call.payload)
     try:
         # vLLM sends a stream's headers before it reads the prompt, so they prove little.
         data = await reply.read()
-        assignment.prefilled()
+        if route.form != "responses":  # whose first event also comes early
+            assignment.prefilled()
         status = reply.status
         if status in (401, 500, 502, 503):
             logger.warning("Pod %s answered %d: %.500r", pod.name, status, data)
             raise PodFailure(f"it answered with status {status}")
+        if not data:
+            raise PodFailure("its answer was empty")
         headers = [
             ("content-type", reply.content_type),
             ("x-keepwarm-pod", pod.name),
             ("x-keepwarm-expected-cached-tokens", str(assignment.cached_tokens)),
         ]
         if reply.content_type.startswith("text/event-stream"):
-            whole = await _stream(pod, reply, data, headers, route.dialect, exchange)
+            call.payload = b""
+            streaming = _stream(pod, reply, data, headers, route.dialect, exchange)
+            # In a task of its own, each event resumes two frames and not the whole chain of calls.
+            whole = await asyncio.create_task(streaming)
         else:
             if not reply.drained:
                 data += await reply.read_all()
@@ -81,8 +84,6 @@ async def _stream(
     pod: Pod, reply: Connection, data: bytes, headers: Headers, dialect: Dialect, exchange: Exchange
 ) -> bool:
     """Passes events on as they come, and says whether the stream reached its end."""
-    if not data:
-        raise PodFailure("its answer was empty")
     headers += [("cache-control", "no-cache"), ("x-accel-buffering", "no")]
     write = exchange.writer(reply.status, headers).write_bytes
     events = held = b""

@@ -1,8 +1,10 @@
 """The life of a replica's process: two listeners, and a bounded stop."""
 
 import asyncio
+import contextlib
 import gc
 import logging
+import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -24,9 +26,7 @@ BACKLOG = 16_384
 
 
 async def serve(config: ReplicaConfig) -> None:
-    # A thread that works on a huge prompt must hand the interpreter back to the streams soon.
-    sys.setswitchinterval(0.001)
-    gc.freeze()
+    _tune_process()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -48,6 +48,18 @@ async def serve(config: ReplicaConfig) -> None:
     finished, _ = await asyncio.wait([serving, administering], timeout=1)
     for task in finished:
         task.result()
+
+
+def _tune_process() -> None:
+    # A thread that works on a huge prompt must hand the interpreter back to the streams soon.
+    sys.setswitchinterval(0.001)
+    # Requests leave little cyclic garbage, so looking for it can wait.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    # On a shared core, Granian's thread would interrupt the loop at each wake-up, only to wait for
+    # the interpreter. Some sandboxes forbid the call.
+    with contextlib.suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 async def _listen(

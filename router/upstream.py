@@ -47,7 +47,8 @@ class Connection(asyncio.Protocol):
         self.complete = self.reusable = False
         self.content_type = ""
         self.active_at = time.monotonic()
-        self.transport.writelines((head, body))
+        # Writing a batch of requests after preparing them all keeps the processor's caches warm.
+        self._loop.call_soon(self._write, head, body)
 
     async def read(self) -> bytes:
         """All of the body that has arrived, or nothing at its end. The head is known by then."""
@@ -112,6 +113,10 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         self.complete = True
         self.reusable = self._parser.should_keep_alive()
+
+    def _write(self, head: bytes, body: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.writelines((head, body))
 
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():

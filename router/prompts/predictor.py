@@ -4,7 +4,6 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
-from minijinja import TemplateError
 from tokenizers import CompiledTokenizer
 
 from inference.index import PodInfo
@@ -16,10 +15,11 @@ Form = Literal["chat", "completion", "messages", "responses"]
 
 # Requests are not validated here: the engine does that, and words the error. One of an unexpected
 # shape raises one of these on the way, and is forwarded all the same.
-UNPREDICTABLE = (TemplateError, LookupError, TypeError, AttributeError, ValueError, RecursionError)
+UNPREDICTABLE = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 # A larger request could hold the loop for more than a few milliseconds.
 INLINE_BYTES = 2**18
+INLINE_TURNS = 256
 _worker = ThreadPoolExecutor(1, thread_name_prefix="prompts")
 
 
@@ -39,7 +39,8 @@ class Predictor:
 
     async def predict(self, form: Form, body: dict[str, Any], size: int) -> Prompt:
         try:
-            if size <= INLINE_BYTES:
+            turns = body.get("messages") or body.get("input")
+            if size <= INLINE_BYTES and not (type(turns) is list and len(turns) > INLINE_TURNS):
                 return self.prompt(form, body)
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(_worker, self.prompt, form, body)

@@ -9,7 +9,7 @@ from tokenizers import CompiledTokenizer, Tokenizer
 
 from inference.index import TOKENIZER_PATH, PodInfo
 from router.prompts.predictor import Predictor
-from router.upstream import Upstream
+from router.upstream import PodFailure, Upstream
 
 
 class Predictors:
@@ -29,7 +29,9 @@ class Predictors:
                 return predictor
             if info.block_size < 1:
                 raise ValueError(f"its block size is {info.block_size}")
-            _, exported = await upstream.fetch("GET", TOKENIZER_PATH)
+            status, exported = await upstream.fetch("GET", TOKENIZER_PATH)
+            if status != 200:
+                raise PodFailure(f"{TOKENIZER_PATH} answered {status}")
             tokenizer = await asyncio.to_thread(_compile, exported, info.tokenizer_digest)
             predictor = self._in_use[key] = Predictor(info, tokenizer)
             return predictor
@@ -38,7 +40,4 @@ class Predictors:
 def _compile(exported: bytes, digest: str) -> CompiledTokenizer:
     if hashlib.sha256(exported).hexdigest() != digest:
         raise ValueError("its tokenizer does not match its digest")
-    tokenizer = Tokenizer.from_str(exported.decode())
-    # An export carries the settings of the engine's last call.
-    tokenizer.truncation = tokenizer.padding = None
-    return tokenizer.compile()
+    return Tokenizer.from_str(exported.decode()).compile()

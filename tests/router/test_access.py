@@ -1,3 +1,4 @@
+import socket
 import time
 from pathlib import Path
 
@@ -101,6 +102,13 @@ def test_an_older_or_broken_snapshot_changes_nothing(router):
 def test_the_client_says_when_its_secret_is_wrong(router):
     with pytest.raises(RouterUnreachable, match="401"):
         RouterClient(router.admin_url, "wrong").state()
+
+
+def test_a_taken_port_ends_the_router_with_a_plain_message(tmp_path, pods, capfd):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert Router(tmp_path, [pods[0].config], port=port).launch().process.wait(30) == 1
+    assert f"Cannot listen on 127.0.0.1:{port}" in capfd.readouterr().err
 
 
 def test_a_router_without_a_snapshot_refuses_traffic_until_one_is_pushed(tmp_path, pods):

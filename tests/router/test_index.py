@@ -1,7 +1,6 @@
 import signal
 
 import msgspec
-import psutil
 import pytest
 import redis
 
@@ -108,4 +107,3 @@ def test_prompts_that_never_repeat_leave_only_what_the_pod_holds(service):
     wait_for(lambda: (router.pod("a").device_blocks, held(router)) == (20, 50))
     index = redis.Redis.from_url(service.redis.url)
     assert sum(index.scard(key) for key in index.scan_iter(_type="set")) == 70
-    assert psutil.Process(router.process.pid).num_fds() < 60

@@ -135,6 +135,13 @@ def test_old_and_new_pods_are_each_predicted_by_their_own_model(service):
     assert router.problems() == ""
 
 
+def test_a_pod_that_does_not_publish_its_blocks_is_reported_and_still_serves(service):
+    (pod,) = service.pods("unlisted", cache=False)
+    router = service.router([pod], redis_url=service.redis.url)
+    assert "does not publish its blocks" in wait_for(router.problems)
+    assert answered_by(router.chat("Hello")) == "unlisted"
+
+
 def test_a_pod_that_disagrees_with_the_router_is_reported_with_the_cause(service):
     pods = []
     for name, fault in (("tokens", '{"lowercases": true}'), ("blocks", '{"true_block_size": 64}')):

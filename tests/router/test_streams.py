@@ -76,6 +76,16 @@ def test_clients_that_leave_abort_the_pods_work_and_free_every_counter(router, p
     assert outcomes == ["aborted"] * 20
 
 
+def test_clients_that_leave_the_moment_they_have_sent_leave_nothing_running(router, pods):
+    set_all(pods, seconds_before_headers=600)
+    for length in (10, 300_000) * 10:
+        router.connect(CHAT, request(CHAT, fresh_text(length))).close()
+    # Large prompts are tokenised in turn, so this one comes after all of those.
+    with router.connect(CHAT, request(CHAT, fresh_text(600_000))):
+        wait_for(lambda: any(pod.queued_tokens > 590_000 for pod in router.admin.state().pods))
+    wait_for(lambda: running(pods) == 0 and router.idle())
+
+
 def test_a_client_that_leaves_while_sending_reaches_no_pod(router, pods):
     before = [pod.requests() for pod in pods]
     head = f"POST {CHAT} HTTP/1.1\r\nhost: x\r\nx-api-key: {KEYS['acme']}\r\ncontent-length: 99\r\n"
