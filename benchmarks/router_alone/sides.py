@@ -1,0 +1,189 @@
+"""Starts the back end and the three routers, each router alone on the same core."""
+
+import contextlib
+import os
+import re
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import msgspec
+import psutil
+from uv import find_uv_bin
+
+from benchmarks.router_alone.workload import BLOCK_TOKENS, MODEL, Chat
+from inference.index import TIERS, PodRecord, block_hashes, block_id
+from inference.publisher import Publisher
+from router.access import cache_salt
+from router.config import PodAddress, ReplicaConfig, Snapshot, TenantKey, key_digest
+
+OPPONENT = "vllm-router==0.1.17"
+CHAT_PATH = "/v1/chat/completions"
+HOST = "127.0.0.1"
+_NO_TELEMETRY = {"DO_NOT_TRACK": "1", "VLLM_NO_USAGE_STATS": "1", "OTEL_SDK_DISABLED": "true"}
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    url: str
+    process: psutil.Process
+    routes_by_cache: Callable[[Chat], bool] | None  # None where the router only guesses
+
+
+def install_opponent(folder: Path) -> None:
+    uv = find_uv_bin()
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, folder], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "-p", folder, OPPONENT, "pyzmq"], check=True)
+
+
+class Stage(contextlib.ExitStack):
+    def __init__(self, folder: Path, model: Path, chats: list[Chat]) -> None:
+        super().__init__()
+        self.key = secrets.token_hex(16)
+        self.http = httpx2.Client(
+            headers={"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"},
+            trust_env=False,
+        )
+        self._folder, self._model, self._chats = folder, model, chats
+        self._pod_ports = [_free_port(), _free_port()]
+        self.pod_urls = [f"http://{HOST}:{port}" for port in self._pod_ports]
+        # This process, and so wrk, Redis and the back end, keep off the routers' core.
+        self._core, *others = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, others or [self._core])
+
+    def backend(self) -> Side:
+        module = "benchmarks.router_alone.backend"
+        process = self._start(sys.executable, "-m", module, self._model, *self._pod_ports)
+        return self._ready(Side("no router", self.pod_urls[0], process, None))
+
+    def keepwarm(self) -> Side:
+        secret, redis_port, port = secrets.token_hex(16), _free_port(), _free_port()
+        redis_url = f"redis://:{secret}@{HOST}:{redis_port}/0"
+        redis = os.environ.get("KEEPWARM_REDIS_SERVER", "redis-server")
+        self._start(
+            redis, "--bind", HOST, "--port", redis_port, "--requirepass", secret, "--save", ""
+        )
+        time.sleep(0.5)  # or the publishers would warn that Redis is not up yet
+        salt = cache_salt(secret, "tenant", None)
+        for pod_port in self._pod_ports:
+            publisher = Publisher(redis_url, PodRecord("pod", str(pod_port), MODEL, HOST, 0, 0))
+            self.callback(publisher.close)
+            for chat in self._chats:
+                blocks = [*map(block_id, block_hashes(chat.shared_tokens, BLOCK_TOKENS, salt))]
+                for tier in TIERS:
+                    publisher.add(tier, blocks)
+        snapshot = Snapshot(
+            version=1,
+            service=MODEL,
+            model_names=(MODEL,),
+            pods=tuple(PodAddress(name=f"pod-{n}", url=url) for n, url in enumerate(self.pod_urls)),
+            keys=(TenantKey(digest=key_digest(self.key), tenant="tenant"),),
+            allowed_sources=("127.0.0.0/8",),
+            redis_url=redis_url,
+        )
+        config = ReplicaConfig(
+            name="router",
+            host=HOST,
+            port=port,
+            admin_host=HOST,
+            admin_port=_free_port(),
+            secret=secret,
+            snapshot_path=str(self._write("snapshot", msgspec.json.encode(snapshot))),
+        )
+        url = f"http://{HOST}:{port}"
+
+        def routes_by_cache(chat: Chat) -> bool:
+            headers = self.http.post(url + CHAT_PATH, content=chat.body).headers
+            return headers["X-Keepwarm-Expected-Cached-Tokens"] == str(len(chat.shared_tokens))
+
+        path = self._write("replica", msgspec.json.encode(config))
+        process = self._start("taskset", "-c", self._core, sys.executable, "-m", "router", path)
+        return self._ready(Side("Keepwarm", url, process, routes_by_cache))
+
+    def opponent(self, environment: Path, policy: str) -> Side:
+        port, metrics_port = _free_port(), _free_port()
+        url = f"http://{HOST}:{port}"
+        flags: list[object] = ["--policy", policy, "--worker-urls", *self.pod_urls]
+        flags += ["--host", HOST, "--port", port, "--log-level", "error"]
+        flags += ["--prometheus-host", HOST, "--prometheus-port", metrics_port]
+        if policy == "kv_aware":
+            flags += ["--kv-event-block-size", BLOCK_TOKENS, "--kv-event-model", MODEL]
+            batch = self._write("events", self._stored_events())
+            for pod in self.pod_urls:
+                events, replay = _free_port(), _free_port()
+                script = Path(__file__).with_name("kv_events.py")
+                self._start(environment / "bin/python", script, events, replay, batch)
+                flags += ["--kv-event-source", f"{pod}=tcp://{HOST}:{events}"]
+                flags += ["--kv-event-replay-source", f"{pod}=tcp://{HOST}:{replay}"]
+
+        def hits() -> int:
+            metrics = self.http.get(f"http://{HOST}:{metrics_port}/metrics").text
+            counter = r'^vllm_router_kv_placement_lookups_total\{.*result="hit".*\} (\d+)'
+            return sum(map(int, re.findall(counter, metrics, re.MULTILINE)))
+
+        def routes_by_cache(chat: Chat) -> bool:
+            before = hits()
+            self.http.post(url + CHAT_PATH, content=chat.body)
+            return hits() > before
+
+        process = self._start("taskset", "-c", self._core, environment / "bin/vllm-router", *flags)
+        check = routes_by_cache if policy == "kv_aware" else None
+        return self._ready(Side(policy, url, process, check))
+
+    def _stored_events(self) -> bytes:
+        events = [
+            {
+                "type": "BlockStored",
+                "block_hashes": [
+                    int.from_bytes(block_id(block_hash))
+                    for block_hash in block_hashes(chat.shared_tokens, BLOCK_TOKENS, None)
+                ],
+                "parent_block_hash": None,
+                "token_ids": chat.shared_tokens,
+                "block_size": BLOCK_TOKENS,
+                "lora_id": None,
+                "medium": "GPU",
+                "lora_name": None,
+                "group_idx": 0,
+                "kv_cache_spec_kind": "full_attention",
+            }
+            for chat in self._chats
+        ]
+        return msgspec.msgpack.encode([time.time(), events, 0])
+
+    def _ready(self, side: Side) -> Side:
+        """A router that routes blind would be measured doing less than its job."""
+        check = side.routes_by_cache or (lambda _: True)
+        for _ in range(120):
+            time.sleep(0.25)
+            with contextlib.suppress(httpx2.TransportError):
+                reply = self.http.post(side.url + CHAT_PATH, content=self._chats[0].body)
+                if reply.is_success and all(map(check, self._chats)):
+                    return side
+        log = (self._folder / "log").read_text()[-4000:]
+        raise SystemExit(f"{side.name} does not answer, or does not route by cache.\n{log}")
+
+    def _start(self, *command: object) -> psutil.Process:
+        with (self._folder / "log").open("ab") as log:
+            process = subprocess.Popen(
+                list(map(str, command)), env=os.environ | _NO_TELEMETRY, stdout=log, stderr=log
+            )
+        self.callback(process.wait)
+        self.callback(process.kill)
+        return psutil.Process(process.pid)
+
+    def _write(self, name: str, content: bytes) -> Path:
+        (self._folder / name).write_bytes(content)
+        return self._folder / name
+
+
+def _free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
