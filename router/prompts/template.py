@@ -6,6 +6,7 @@ internals, and fuel bounds its running time.
 
 import json
 import re
+from collections.abc import Iterable, Sized
 from datetime import datetime
 from typing import Any
 
@@ -38,6 +39,11 @@ class ChatTemplate:
         self._environment = Environment(
             templates=self._sources,
             filters={"tojson": _to_json},
+            # By MiniJinja's own tests none is iterable and text is no sequence, unlike by Jinja's.
+            tests={
+                "iterable": lambda value: isinstance(value, Iterable),
+                "sequence": lambda value: isinstance(value, Sized),
+            },
             globals={"raise_exception": _reject, "strftime_now": _strftime_now},
             trim_blocks=True,
             lstrip_blocks=True,
