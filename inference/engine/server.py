@@ -1,5 +1,6 @@
 """vLLM's API server, ending with the launcher that started it."""
 
+import logging
 import os
 import sys
 import threading
@@ -16,11 +17,17 @@ def _end_with_launcher(life: Life) -> None:
     os._exit(1)
 
 
+def _says_something(record: logging.LogRecord) -> bool:
+    """vLLM logs this traceback at ordinary stops too, and it never holds a cause."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "EngineDeadError")
+
+
 def main() -> None:
     threading.Thread(target=_end_with_launcher, args=[Life.current()], daemon=True).start()
     # Imported late: it takes many seconds, in which the launcher may be killed.
     from vllm.entrypoints.launchers.api_server import entry
 
+    logging.getLogger("vllm.v1.engine.async_llm").addFilter(_says_something)
     entry.main()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from vllm.v1.kv_offload.base import CanonicalKVCaches, OffloadingWorker
 from vllm.v1.kv_offload.config import OffloadingConfig
+from vllm.v1.kv_offload.cpu.gpu_worker import CPUOffloadingWorker
 from vllm.v1.kv_offload.cpu.shared_offload_region import SharedOffloadRegion
 from vllm.v1.kv_offload.tiering.manager import TieringOffloadingManager
 from vllm.v1.kv_offload.tiering.spec import TieringOffloadingSpec
@@ -35,9 +36,10 @@ class Tiers(TieringOffloadingSpec):
             )
 
     def get_worker(self, kv_caches: CanonicalKVCaches) -> OffloadingWorker:
-        if self._life.config.device == "cuda":
-            return super().get_worker(kv_caches)
-        return CpuCopyWorker(kv_caches, self._map(self.config.parallel.rank))
+        region = self._map(0 if self.replicated_layout else self.config.parallel.rank)
+        if self._life.config.device == "cpu":
+            return CpuCopyWorker(kv_caches, region)
+        return CPUOffloadingWorker(kv_caches, self.blocks_per_chunk, self.num_chunks, region)
 
     def get_manager(self) -> Any:
         config, cache = self._life.config, self._life.config.context_cache
@@ -60,10 +62,12 @@ class Tiers(TieringOffloadingSpec):
         return TieringOffloadingManager(primary_tier=host, secondary_tiers=[peers])
 
     def _map(self, rank: int | None) -> SharedOffloadRegion:
-        return SharedOffloadRegion(
+        region = SharedOffloadRegion(
             engine_id=self.config.engine_id,
             num_chunks=self.num_chunks,
             rank=rank,
             kv_bytes_per_chunk=self.kv_bytes_per_chunk,
             cpu_page_size=self.cpu_page_size_per_worker,
         )
+        region._creator = False  # or it would try to unlink the file again at the end
+        return region

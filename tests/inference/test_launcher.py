@@ -20,8 +20,8 @@ import sys, msgspec
 from inference.config.pod import PodConfig
 from inference import launcher
 launcher.STOP_SECONDS = 1
-run = launcher.run
-sys.exit(run(msgspec.json.decode(sys.argv[1], type=PodConfig), [sys.executable, "-c", sys.argv[2]]))
+config = msgspec.json.decode(sys.argv[1], type=PodConfig)
+sys.exit(launcher.run(config, [sys.executable, "-c", sys.argv[2]]))
 """
 ENGINE = """
 import json, mmap, os, signal, subprocess
