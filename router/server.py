@@ -1,10 +1,8 @@
 """The life of a replica's process: two listeners, and a bounded stop."""
 
 import asyncio
-import contextlib
 import gc
 import logging
-import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -56,10 +54,6 @@ def _tune_process() -> None:
     # Requests leave little cyclic garbage, so looking for it can wait.
     gc.freeze()
     gc.set_threshold(20_000)
-    # On a shared core, Granian's thread would interrupt the loop at each wake-up, only to wait for
-    # the interpreter. Some sandboxes forbid the call.
-    with contextlib.suppress(OSError):
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 async def _listen(
