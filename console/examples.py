@@ -9,12 +9,9 @@ from deployments.models import Service
 
 def endpoint_curl(service: Service, key: str = "$KEEPWARM_KEY") -> str:
     question = "Name three things that stay warm."
-    prompt: dict[str, object]
-    route, prompt = (
-        ("chat/completions", {"messages": [{"role": "user", "content": question}]})
-        if service.model.chats
-        else ("completions", {"prompt": question})
-    )
+    chat = {"messages": [{"role": "user", "content": question}]}
+    prompt: Mapping[str, object] = chat if service.model.chats else {"prompt": question}
+    route = "chat/completions" if service.model.chats else "completions"
     body = json.dumps({"model": service.name, **prompt, "max_tokens": 64})
     return _curl(f"{service.endpoint}/{route}", key, body)
 

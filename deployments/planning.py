@@ -58,7 +58,9 @@ def plan(
     group = _place(region.resource_groups, "resource_group", spec.resource_group)
     vpc = _place(region.vpcs, "network.vpc", network.vpc)
     keeps_size = service and service.model == model and sized_by(service.spec) == sized_by(spec)
-    pinned = spec.model_copy(update={"revision": None if model.is_folder else model.revision})
+    pinned = spec.model_copy(
+        update={"revision": None if model.is_folder else model.revision or None}
+    )
     room = allocation.room_in(group, but=service)
     return Plan(
         fit=check_fit(pinned, model, room, service.sizing if service and keeps_size else None),

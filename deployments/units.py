@@ -41,7 +41,11 @@ def parse_duration(value: object) -> int:
 
 
 def _write(amount: int, units: dict[str, int]) -> str:
-    exact = (f"{amount // factor}{unit}" for unit, factor in units.items() if amount % factor == 0)
+    exact = (
+        f"{Decimal(amount) / factor:f}{unit}"
+        for unit, factor in units.items()
+        if amount * 4 % factor == 0 and (amount >= factor or factor == 1)
+    )
     return min(exact, key=len)
 
 
@@ -58,12 +62,14 @@ def show_size(size: float) -> str:
     """A rounded size, for reading."""
     if size >= GIB:
         return f"{size / GIB:,.1f} GiB"
-    return f"{size / MIB:.0f} MiB" if size >= MIB else f"{size / KIB:.1f} KiB"
+    if size >= MIB:
+        return f"{size / MIB:.0f} MiB"
+    return f"{size / KIB:.4g} KiB" if size else "0"
 
 
 def round_down(size: int) -> int:
     """The nearest size below that is pleasant to type."""
-    step = GIB if size >= 16 * GIB else 64 * MIB if size >= GIB else MIB
+    step = 256 * MIB if size >= 4 * GIB else 16 * MIB if size >= 256 * MIB else MIB
     return max(0, size // step * step)
 
 

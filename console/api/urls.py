@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
-from console.api import views
+from console.api import networks, views
 from console.middleware import CONTENT_POLICY
 
 
@@ -33,6 +33,9 @@ def unknown_route(request: HttpRequest) -> JsonResponse:
 _SERVICES = "workspaces/<slug:workspace>/services"
 router = SimpleRouter(use_regex_path=False)
 router.register("workspaces", views.Workspaces, "api-workspace")
+router.register(
+    "regions/<slug:region>/vpcs/<slug:vpc>/security-groups", networks.SecurityGroups, "api-group"
+)
 router.register(_SERVICES, views.Services, "api-service")
 router.register(f"{_SERVICES}/<slug:name>/events", views.Events, "api-event")
 router.register(f"{_SERVICES}/<slug:name>/keys", views.Keys, "api-key")

@@ -69,9 +69,7 @@ class Stack:
         server = tools.redis_server(settings.KEEPWARM_CACHE, settings.KEEPWARM_REDIS_SERVER)
         if not self._supervisord:
             self._supervisord = psutil.Process(self._supervisor.launch().pid)
-            _wait(
-                self._supervisor.pid, f"The supervisor did not start: {self._supervisor.log_path}"
-            )
+            _wait(self._supervisor_answers, "The process supervisor did not start.")
         if self._home.broker_url == settings.CELERY_BROKER_URL:
             address, password = self._home.control_address, self._home.password("broker")
             launch = redis_launch(self._broker, server, address, BROKER_PORT, password, 256 * MIB)
@@ -107,6 +105,10 @@ class Stack:
             self._supervisord.kill()
         self._supervisor.forget_programs()
         power.note_outage()
+
+    def _supervisor_answers(self) -> bool:
+        self.require_alive()
+        return bool(self._supervisor.pid())
 
     def _is_alive(self) -> bool:
         try:

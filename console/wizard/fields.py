@@ -1,18 +1,19 @@
 """A step's questions as the page shows them: with answers, choices, notes and errors."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import get_args
 
 from console.models import Draft
 from console.wizard.answers import Review, answers_of
 from console.wizard.steps import Question, Step
 from deployments.fit.check import Fit
-from deployments.models import ResourceGroup, SecurityGroup
+from deployments.models import Region, ResourceGroup, SecurityGroup
 from deployments.planning import FIXED_FIELDS
 from deployments.runtimes.registry import runtime_of
 from deployments.spec import PARSER_CHOICES, Dtype
 from deployments.units import show_size
-from deployments.weights.catalogue import CATALOGUE
+from deployments.weights.catalogue import CATALOGUE, Entry
 
 _SOURCE_NAMES = {SecurityGroup.MACHINE: "this machine", SecurityGroup.VPC: "the VPC"}
 
@@ -44,6 +45,14 @@ def fields_of(draft: Draft, step: Step, review: Review, insist: bool) -> dict[st
     }
 
 
+def catalogue_for(region: Region) -> list[tuple[str, list[Entry]]]:
+    """By family. Where there is no GPU, the family with the smallest model comes first."""
+    families = [(name, list(of)) for name, of in groupby(CATALOGUE.values(), lambda e: e.family)]
+    if not any(runtime_of(region).capacity(group).gpus for group in region.resource_groups.all()):
+        families.sort(key=lambda family: min(entry.weight_bytes for entry in family[1]))
+    return families
+
+
 def _choices(draft: Draft, answers: dict[str, str]) -> dict[str, dict[str, str]]:
     region = draft.workspace.region
     vpc = region.vpcs.filter(name=answers["network.vpc"]).first()
@@ -60,13 +69,13 @@ def _choices(draft: Draft, answers: dict[str, str]) -> dict[str, dict[str, str]]
         "network.vpc": {v.name: f"{v} ({v.cidr})" for v in region.vpcs.all()},
         "network.vswitch": {s.name: f"{s} ({s.cidr})" for s in vpc.vswitches.all()} if vpc else {},
         "network.security_group": {
-            group.name: f"{group} (admits {describe_sources(group)})"
+            group.name: f"{group} (admits {_describe_sources(group)})"
             for group in (vpc.security_groups.all() if vpc else ())
         },
     }
 
 
-def describe_sources(group: SecurityGroup) -> str:
+def _describe_sources(group: SecurityGroup) -> str:
     return ", ".join(_SOURCE_NAMES.get(source, source) for source in group.sources) or "no one"
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from console.bars import Segment, stack
 from deployments.fit.check import Fit
-from deployments.fit.sizing import beside_pods, reservation
+from deployments.fit.sizing import beside_pods
 
 
 @dataclass(frozen=True)
@@ -28,23 +28,22 @@ class MemoryBar:
 
     @property
     def segments(self) -> list[Segment]:
-        parts = {name: size for name, size in self.parts.items() if size}
-        return stack(parts | {"free": max(0, self.total - self.used)})
+        parts = self.parts | {"free": self.total - self.used}
+        return stack({name: size for name, size in parts.items() if size > 0})
 
 
 def memory_bars(fit: Fit) -> list[MemoryBar]:
     spec, pod, room = fit.spec, fit.sizing, fit.room
     if pod.gpus:
         scope = f"one pod, {pod.gpus} × {room.capacity.gpus[0].name}"
-        total = room.gpu_memory * pod.gpus
+        parts, total = pod.device_parts, room.gpu_memory * pod.gpus
     else:
         scope = "one pod's share of RAM, on CPU"
-        spare = (room.memory - reservation(spec, pod).memory) // spec.replicas
-        total = max(0, sum(pod.device_parts.values()) + spare)
+        parts, total = pod.ram_parts, room.after(beside_pods(spec)).memory // spec.replicas
     ram = {name: size * spec.replicas for name, size in pod.ram_parts.items()}
     ram["runtime"] += beside_pods(spec).memory
     return [
-        MemoryBar("Device memory", scope, pod.device_parts, total),
+        MemoryBar("Device memory", scope, parts, total),
         MemoryBar(
             "RAM",
             f"all pods, resource group {spec.resource_group}",

@@ -1,6 +1,5 @@
 import uuid
 from datetime import timedelta
-from itertools import groupby
 from typing import Any
 
 import yaml
@@ -16,7 +15,7 @@ from console.access import find_service, find_workspace, user_of
 from console.examples import api_curl, endpoint_curl
 from console.models import Draft
 from console.wizard import answers
-from console.wizard.fields import fields_of
+from console.wizard.fields import catalogue_for, fields_of
 from console.wizard.memory import memory_bars
 from console.wizard.steps import STEPS, Step, step_asking
 from deployments import actions, configs, keys
@@ -141,8 +140,7 @@ def _context(request: HttpRequest, draft: Draft, current: Step, insist: bool) ->
         "bars": memory_bars(review.fit) if review.fit else [],
     }
     if current.slug == "model":
-        families = groupby(CATALOGUE.values(), lambda entry: entry.family)
-        context["catalogue"] = [(family, list(entries)) for family, entries in families]
+        context["catalogue"] = catalogue_for(draft.workspace.region)
         context["in_catalogue"] = answers.answers_of(draft)["model"] in CATALOGUE
     if current.slug == "review":
         context |= _review_context(request, draft, review)

@@ -31,8 +31,9 @@ def describe_hub_model(model: str, revision: str | None) -> ModelFacts:
     try:
         commit = str(HfApi().model_info(model, revision=revision, timeout=_TIMEOUT_SECONDS).sha)
         sizes = _needed_files(model, commit)
+        # By the name asked for, so that the cache learns its commit for use without the hub.
         paths = [
-            Path(hf_hub_download(model, name, revision=commit))
+            Path(hf_hub_download(model, name, revision=revision))
             for name in DESCRIBING_FILES
             if name in sizes
         ]
@@ -53,7 +54,10 @@ def download(model: ModelFacts, report: Callable[[int, int], None]) -> Path:
             super().__init__(*args, **options | {"disable": False, "mininterval": 0.5})
 
         def display(self, *args: Any, **options: Any) -> None:
-            if self.unit == "B" and self.n and missing:
+            pass
+
+        def update(self, n: float = 1) -> None:
+            if super().update(n) and self.unit == "B" and missing:
                 report(min(int(self.n), missing), missing)
 
     if downloaded := _downloaded(model.id, model.revision):

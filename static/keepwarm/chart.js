@@ -7,8 +7,13 @@ function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
+function clock(seconds) {
+  return new Date(seconds * 1000).toISOString().slice(11, 16);
+}
+
 function create(element) {
-  const axis = { stroke: colour("chart-text"), grid: { stroke: colour("chart-grid"), width: 1 }, ticks: { show: false } };
+  const font = `12px ${getComputedStyle(element).fontFamily}`;
+  const axis = { font, stroke: colour("chart-text"), grid: { stroke: colour("chart-grid"), width: 1 }, ticks: { show: false } };
   const series = TIERS.map((tier) => ({
     label: tier[0].toUpperCase() + tier.slice(1),
     fill: colour(tier),
@@ -16,13 +21,13 @@ function create(element) {
     width: 0,
     points: { show: false },
     paths: uPlot.paths.bars({ size: [0.75] }),
-    value: (_plot, _total, _series, index) => (index == null ? "" : minutes[index][tier].toLocaleString()),
+    value: (_plot, _total, _series, index) => minutes.at(index ?? -1)[tier].toLocaleString(),
   }));
   chart = new uPlot({
     width: element.clientWidth,
     height: 220,
-    series: [{ label: "Minute" }, ...series],
-    axes: [{ ...axis, grid: { show: false } }, { ...axis, size: 64 }],
+    series: [{ label: "Minute", value: (_plot, _time, _series, index) => clock(minutes.at(index ?? -1).time) }, ...series],
+    axes: [{ ...axis, size: 30, grid: { show: false }, values: (_plot, times) => times.map(clock) }, { ...axis, size: 64 }],
     scales: {
       x: { range: (_plot, first, last) => [first - 30, last + 30] },
       y: { range: (_plot, _least, most) => [0, Math.max(10, most * 1.05)] },

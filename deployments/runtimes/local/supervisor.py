@@ -18,6 +18,8 @@ from deployments.disk import write_private
 from deployments.home import SUPERVISOR_PORT, Home
 from deployments.runtimes.local.program import Launch, Program
 
+# Supervisord never sees the home's path, in which it would misread % and [.
+_MAIN_FILE = "supervisord.conf"
 _PROGRAM_FILES = ("console/*/program.conf", "services/*/*/program.conf")
 _AT_REST = {"STOPPED", "FATAL"}
 _TIMEOUT_SECONDS = 10
@@ -42,19 +44,18 @@ class Supervisor:
     def launch(self) -> "subprocess.Popen[bytes]":
         """Starts supervisord with no programs, in a session that the terminal's signals miss."""
         self.forget_programs()
-        path = self._home.path / "supervisord.conf"
         _write_ini(
-            path,
+            self._home.path / _MAIN_FILE,
             {
                 "supervisord": {
                     "nodaemon": "true",
                     "silent": "true",
                     "umask": "077",
-                    "logfile": "%(here)s/supervisor.log",
+                    "logfile": self.log_path.name,
                     "logfile_maxbytes": "5MB",
                     "logfile_backups": "1",
-                    "pidfile": "%(here)s/supervisord.pid",
-                    "childlogdir": "%(here)s",
+                    "pidfile": "supervisord.pid",
+                    "childlogdir": ".",
                     "nocleanup": "true",
                 },
                 "inet_http_server": {
@@ -72,7 +73,13 @@ class Supervisor:
         )
         with self.log_path.open("ab") as log:
             return subprocess.Popen(
-                [sys.executable, "-m", "supervisor.supervisord", "--configuration", str(path)],
+                [
+                    sys.executable,
+                    "-m",
+                    "supervisor.supervisord",
+                    "-c",
+                    f"/proc/self/cwd/{_MAIN_FILE}",
+                ],
                 cwd=self._home.path,
                 env=os.environ | {"KEEPWARM_PYTHON": sys.executable},
                 stdin=subprocess.DEVNULL,
@@ -105,19 +112,19 @@ class Supervisor:
     def start(self, program: Program, launch: Launch) -> None:
         if not self.stop(program):
             return
-        name = self._name(program)
+        name, folder = self._name(program), program.folder.relative_to(self._home.path)
         program.install(launch)
         # Only fixed text and our own names go in here. The command stays in the program's folder.
         options = {
             "command": f'"%(ENV_KEEPWARM_PYTHON)s" -m {Program.__module__}',
-            "directory": "%(here)s",
+            "directory": str(folder),
             "autorestart": "unexpected" if launch.runs_once else "true",
             "startsecs": "0",
             "stopasgroup": "true",
             "killasgroup": "true",
             "stopwaitsecs": str(launch.stop_seconds),
             "redirect_stderr": "true",
-            "stdout_logfile": f"%(here)s/{program.log_path.name}",
+            "stdout_logfile": str(folder / program.log_path.name),
             "stdout_logfile_maxbytes": "20MB",
             "stdout_logfile_backups": "1",
         }
