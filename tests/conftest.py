@@ -1,4 +1,12 @@
+import os
+
 import pytest
+from django.conf import settings
+
+from deployments.runtimes.local import tools
+from tests.support.redis_server import RedisServer
+
+pytest_plugins = ["tests.support.places", "tests.support.hub", "tests.support.browser"]
 
 
 def pytest_addoption(parser):
@@ -13,9 +21,17 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in slow]
 
 
+def pytest_collection_finish(session):
+    """Installs Redis and the engine as the product does, outside any test's time limit."""
+    cache = settings.KEEPWARM_CACHE
+    redis = tools.redis_server(cache, settings.KEEPWARM_REDIS_SERVER)
+    os.environ["KEEPWARM_REDIS_SERVER"] = str(redis)
+    if any(item.get_closest_marker("engine") for item in session.items):
+        engine = tools.engine_python(cache, settings.KEEPWARM_ENGINE_PYTHON, "cpu", lambda *_: None)
+        os.environ["KEEPWARM_ENGINE_PYTHON"] = str(engine)
+
+
 @pytest.fixture
 def redis_server():
-    from tests.support.redis_server import RedisServer
-
     with RedisServer() as server:
         yield server

@@ -1,0 +1,121 @@
+import pytest
+from django.contrib.auth.models import User
+from django.core.management import call_command
+
+from deployments.models import Service
+from tests.support.places import ApiClient
+
+SERVICES = "/api/v1/workspaces/default/services/"
+BOT = f"{SERVICES}bot/"
+GROUPS = "/api/v1/regions/local/vpcs/default/security-groups/"
+
+
+def test_a_name_and_a_model_are_enough(api, model):
+    reply = api.send("post", SERVICES, {"name": "bot", "model": model})
+    assert reply.status_code == 201
+    shown = reply.json()
+    assert (shown["status"], shown["spec"]["context_cache"]["enabled"]) == ("Creating", True)
+    assert shown["endpoint"].endswith("/v1")
+    assert api.get(SERVICES).json()["results"] == [shown]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_yaml_file_is_taken_as_an_editor_saves_it(api, model, encoding):
+    text = f"# Für den Kundendienst\r\n\r\nname: bot\r\nmodel: {model}\r\nreplicas: 2  # two\r\n"
+    reply = api.post(SERVICES, text.encode(encoding), content_type="application/yaml")
+    assert reply.json()["spec"]["replicas"] == 2
+
+
+def test_a_bad_spec_gets_errors_by_field_and_creates_nothing(api, model):
+    spec = {"name": "bot", "model": model, "replicas": 0, "engine": {"device_cache": "much"}}
+    reply = api.send("post", SERVICES, spec)
+    assert reply.status_code == 400
+    assert reply.json().keys() == {"replicas", "engine"}
+    assert "a number and a unit" in reply.json()["engine"]["device_cache"][0]
+    assert not Service.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "status"),
+    [
+        ("{", "application/json", 400),
+        ("[1]", "application/json", 400),
+        ("[" * 100_000, "application/json", 400),
+        ('{"name": "\\ud800", "model": "\\u0000"}', "application/json", 400),
+        ("a: [", "application/yaml", 400),
+        ("1: 2", "application/yaml", 400),
+        ("name=bot", "application/x-www-form-urlencoded", 415),
+    ],
+    ids=range(7),
+)
+def test_a_body_that_is_no_spec_is_refused(api, service, body, kind, status):
+    assert api.post(SERVICES, body, content_type=kind).status_code == status
+    assert api.patch(BOT, body, content_type=kind).status_code == status
+
+
+def test_a_taken_name_and_an_unknown_place_are_refused(api, service, model):
+    assert "already has" in api.send("post", SERVICES, service.spec_document).json()["name"][0]
+    reply = api.send("post", SERVICES, {"name": "b", "model": model, "network": {"vpc": "x"}})
+    assert "Choose from: default" in reply.json()["network"]["vpc"][0]
+
+
+def test_a_patch_merges_and_null_returns_a_field_to_its_default(api, service):
+    api.send("patch", BOT, {"engine": {"max_model_len": 1024, "max_num_seqs": 4}})
+    shown = api.send("patch", BOT, {"engine": {"max_num_seqs": None}, "replicas": 2}).json()
+    engine = shown["spec"]["engine"]
+    assert (engine["max_model_len"], engine["max_num_seqs"]) == (1024, None)
+    assert (shown["spec"]["replicas"], shown["status"]) == (2, "Updating")
+
+
+def test_a_refused_patch_changes_nothing(api, service):
+    before = api.get(BOT).json()
+    for patch in ({"name": "other"}, {"context_cache": {"capacity": "1TiB"}}):
+        assert api.send("patch", BOT, patch).status_code == 400
+    assert api.get(BOT).json() == before
+
+
+def test_another_model_is_pinned_anew_and_other_edits_keep_the_pin(api, hub):
+    first, other = hub.publish("acme/first"), hub.publish("acme/other")
+    api.send("post", SERVICES, {"name": "bot", "model": "acme/first"})
+    hub.publish("acme/first")
+    assert api.send("patch", BOT, {"replicas": 2}).json()["spec"]["revision"] == first
+    assert api.send("patch", BOT, {"model": "acme/other"}).json()["spec"]["revision"] == other
+
+
+def test_an_action_that_does_not_suit_the_status_is_a_conflict(api, service):
+    api.send("post", f"{BOT}stop/")
+    assert api.send("post", f"{BOT}restart/").status_code == 409
+    api.delete(BOT)
+    assert api.send("post", f"{BOT}start/").status_code == 409
+
+
+def test_a_key_is_shown_once(api, service):
+    reply = api.send("post", f"{BOT}keys/", {"tenant": "acme"})
+    assert reply.status_code == 201
+    assert reply.json()["key"] not in api.get(f"{BOT}keys/").text + api.get(f"{BOT}events/").text
+
+
+@pytest.mark.parametrize("body", [{"tenant": "a\nb"}, {"tenant": ""}, {"tennant": "acme"}, [1]])
+def test_a_key_with_no_clear_tenant_is_refused(api, service, body):
+    assert api.send("post", f"{BOT}keys/", body).status_code == 400
+    assert not service.keys.exists()
+
+
+def test_only_an_administrator_manages_security_groups(api, workspace):
+    group = {"name": "office", "sources": ["10.0.0.0/8", "machine"]}
+    assert api.send("post", GROUPS, group).status_code == 403
+    administrator = ApiClient(User.objects.create_superuser("root"))
+    assert administrator.send("post", GROUPS, group).json() == group
+    for bad in (group, {"name": "b", "sources": ["10.0.0.1/8"]}):
+        assert administrator.send("post", GROUPS, bad).status_code == 400
+
+
+def test_the_schema_is_valid_and_describes_the_spec(api, tmp_path):
+    call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yaml")
+    schema = api.get("/api/v1/schema/").json()
+    assert schema["components"]["schemas"]["ServiceSpec"]["required"] == ["name", "model"]
+
+
+def test_the_migrations_match_the_models(db, capsys):
+    call_command("makemigrations", check=True, dry_run=True)
+    assert "No changes" in capsys.readouterr().out

@@ -1,0 +1,127 @@
+import json
+import shlex
+
+import pytest
+import yaml
+
+from deployments.models import Service
+from deployments.spec import parse_spec
+
+LIVE = {"HX-Request": "true"}
+
+
+class Wizard:
+    def __init__(self, client, start="/workspaces/default/deploy/llm/"):
+        self.client, self.base = client, client.get(start).url.removesuffix("model/")
+
+    def open(self, step):
+        return self.client.get(f"{self.base}{step}/")
+
+    def type(self, step, values):
+        return self.client.post(f"{self.base}{step}/", values, headers=LIVE)
+
+    def press(self, step, go, values=None):
+        return self.client.post(f"{self.base}{step}/", {**(values or {}), "go": go}, follow=True)
+
+
+@pytest.fixture
+def wizard(signed_in, model):
+    wizard = Wizard(signed_in)
+    wizard.type("model", {"name": "bot", "model": "other", "other_model": model})
+    return wizard
+
+
+def test_model_name_and_deploy_suffice_and_the_first_key_is_shown_once(wizard):
+    page = wizard.press("model", "deploy")
+    service = Service.objects.get()
+    assert page.context["key"] in page.context["curl"]
+    assert service.endpoint in page.context["curl"]
+
+    again = wizard.press("model", "deploy")
+    assert "key" not in again.context
+    assert Service.objects.count() == service.keys.count() == 1
+
+
+def test_every_answer_reaches_the_spec_and_review_shows_the_same_request(wizard):
+    wizard.press("resources", "next", {"replicas": " 2 ", "cores_per_pod": "1"})
+    wizard.press("engine", "next", {"engine.max_model_len": "1024", "engine.args": "--seed '7'"})
+    cache = {
+        "context_cache.enabled": "on",
+        "context_cache.capacity": "1 GiB",
+        "redis.memory": "64m",
+    }
+    wizard.press("cache", "next", cache | {"router.media_domains": "a.example\r\nb.example"})
+    review = wizard.press("network", "next", {"network.public": "on"}).context
+    wizard.press("review", "deploy")
+
+    spec = Service.objects.get().spec
+    assert (spec.replicas, spec.engine.args, spec.network.public) == (2, ("--seed", "7"), True)
+    assert spec.router.media_domains == ("a.example", "b.example")
+    assert parse_spec(yaml.safe_load(review["yaml"])) == spec
+    assert parse_spec(json.loads(shlex.split(review["curl"])[-1])) == spec
+
+
+def test_choices_are_kept_through_a_reload_even_when_wrong(wizard):
+    wizard.type("engine", {"engine.device_cache": '"><script>', "engine.args": "--seed 'open"})
+    page = wizard.open("engine").text
+    assert 'value="&quot;&gt;&lt;script&gt;"' in page
+    assert "a number and a unit" in page
+    assert "No closing quotation" in page
+    assert 'value="bot"' in wizard.open("model").text
+
+
+def test_deploy_leads_to_the_first_step_with_a_fault(signed_in, model):
+    wizard = Wizard(signed_in)
+    page = wizard.press("review", "deploy")
+    assert page.context["step"].slug == "model"
+    assert page.context["fields"]["name"].errors
+    assert page.context["fields"]["model"].errors
+
+    wizard.type("model", {"name": "bot", "model": "other", "other_model": model})
+    wizard.type("cache", {"context_cache.enabled": "on", "context_cache.capacity": "1TiB"})
+    assert wizard.press("review", "deploy").context["step"].slug == "cache"
+    assert not Service.objects.exists()
+
+    wizard.press("cache", "nearest", {"context_cache.enabled": "on"})
+    wizard.press("review", "deploy")
+    assert Service.objects.get().sizing.context_cache > 0
+
+
+def test_with_the_switch_off_the_caches_settings_do_not_count(wizard):
+    wizard.press("cache", "deploy", {"context_cache.capacity": "nonsense"})
+    assert Service.objects.get().sizing.context_cache == 0
+
+
+def test_a_gated_catalogue_model_still_shows_whether_it_would_fit(signed_in, hub):
+    name = "meta-llama/Llama-3.3-70B-Instruct"
+    hub.publish(name)
+    hub.gated.add(name)
+    shown = Wizard(signed_in).type("model", {"model": name}).text
+    assert "is gated" in shown
+    assert "Does not fit" in shown
+
+
+def test_another_vpc_brings_its_own_vswitches_and_security_groups(wizard, workspace):
+    vpc = workspace.region.vpcs.create(name="lab", cidr="127.9.0.0/16")
+    vpc.vswitches.create(name="bench", cidr="127.9.1.0/24")
+    vpc.security_groups.create(name="closed")
+    shown = wizard.type("network", {"network.vpc": "lab", "network.vswitch": "default"}).text
+    assert "bench (127.9.1.0/24)" in shown
+    assert "closed (admits no one)" in shown
+    wizard.press("review", "deploy")
+    assert Service.objects.get().address.startswith("127.9.1.")
+
+
+def test_an_edit_says_how_it_will_roll_and_leaves_other_changes_alone(signed_in, service):
+    wizard = Wizard(signed_in, "/workspaces/default/services/bot/edit/")
+    wizard.type("cache", {"context_cache.enabled": "on", "router.max_retries": "1"})
+    assert "restarts no inference pod" in wizard.open("review").text
+    signed_in.post("/workspaces/default/services/bot/scale/", {"replicas": "2"})
+    wizard.type("cache", {"context_cache.enabled": "on", "context_cache.capacity": "1GiB"})
+    assert "no request fails" in wizard.open("review").text
+    wizard.type("cache", {"context_cache.enabled": "on", "context_cache.capacity": "4GiB"})
+    assert "one at a time" in wizard.open("review").text
+
+    wizard.press("review", "deploy")
+    spec = Service.objects.get().spec
+    assert (spec.replicas, spec.router.max_retries) == (2, 1)

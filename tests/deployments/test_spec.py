@@ -1,0 +1,92 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deployments.errors import Refused
+from deployments.spec import parse_spec
+from deployments.units import GIB, MIB, parse_size, write_size
+
+
+def spec(**fields):
+    return parse_spec({"name": "bot", "model": "acme/model"} | fields)
+
+
+def errors(**fields):
+    with pytest.raises(Refused) as refusal:
+        spec(**fields)
+    return {path: " ".join(texts) for path, texts in refusal.value.errors.items()}
+
+
+@pytest.mark.parametrize(
+    ("typed", "size"),
+    [
+        ("8GiB", 8 * GIB),
+        (" 8 gib ", 8 * GIB),
+        ("8Gi", 8 * GIB),
+        ("8g", 8 * GIB),
+        ("8GB", 8 * 10**9),
+        ("1.5GiB", 1536 * MIB),
+        (GIB, GIB),
+    ],
+)
+def test_sizes_are_read_as_people_type_them(typed, size):
+    assert spec(context_cache={"capacity": typed}).context_cache.capacity == size
+
+
+@pytest.mark.parametrize("typed", ["8", 8, "1,5GiB", "-1GiB", "GiB", "8 gigs", True, [1], 1.5])
+def test_a_size_that_could_mean_several_things_is_refused(typed):
+    assert "a number and a unit" in errors(redis={"memory": typed})["redis.memory"]
+
+
+@given(st.integers(0, 1 << 50), st.sampled_from([1, 1000, 1024, MIB, GIB // 4]))
+def test_a_written_size_reads_back_exactly(count, unit):
+    size = count * unit % (1 << 50)
+    assert parse_size(write_size(size)) == size
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "  Qwen/Qwen3-8B ",
+        "qwen3-8b",
+        "https://huggingface.co/Qwen/Qwen3-8B",
+        "https://huggingface.co/Qwen/Qwen3-8B/tree/main?library=vllm",
+        "hf.co/Qwen/Qwen3-8B/",
+    ],
+)
+def test_a_model_can_be_named_in_several_ways(typed):
+    assert spec(model=typed).model == "Qwen/Qwen3-8B"
+
+
+def test_an_address_of_another_branch_is_not_taken_for_the_main_one():
+    assert "revision" in errors(model="https://huggingface.co/Qwen/Qwen3-8B/tree/v2")["model"]
+
+
+def test_a_stored_spec_reads_back_unchanged():
+    first = spec(engine={"name": "vLLM", "device_cache": "200MiB"}, result_cache={"ttl": "90 min"})
+    assert parse_spec(first.document()) == first
+    assert first.document()["engine"]["device_cache"] == "200MiB"
+
+
+def test_every_fault_is_reported_under_its_field():
+    found = errors(name="My Bot", replicas=True, engine={"max_len": 5}, router=[], replica=2)
+    assert found.keys() == {"name", "replicas", "engine.max_len", "router", "replica"}
+    assert "Did you mean max_model_len?" in found["engine.max_len"]
+    assert "Did you mean replicas?" in found["replica"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["--max-model-len", "99"], "engine.max_model_len"),
+        (["--port=9"], "--port"),
+        (["--no-enable-prefix-caching"], "enable-prefix-caching"),
+        (["--trust-remote-code"], "--trust-remote-code"),
+    ],
+)
+def test_an_engine_argument_that_we_set_or_forbid_is_refused_by_name(arguments, named):
+    assert named in errors(engine={"args": arguments})["engine.args"]
+
+
+def test_the_result_cache_cannot_be_turned_on():
+    assert "no result cache" in errors(result_cache={"enabled": True})["result_cache.enabled"]

@@ -1,0 +1,70 @@
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.support.install import Install, ask
+from tests.support.waiting import wait_for
+
+
+def test_ctrl_c_leaves_nothing_and_the_next_start_brings_services_back(tmp_path):
+    with Install(tmp_path) as install:
+        service = install.up().deploy("bot")
+        service.wait("Running")
+        client = service.client()
+
+        assert install.interrupt() == 0
+        assert install.processes() == []
+
+        install.up()
+        assert "Password" not in install.output
+        service.wait("Running")
+        assert ask(client, "bot")
+
+        # With the console killed, pods serve and restart, and the next start adopts them.
+        install.process.kill()
+        install.process.wait()
+        (router,) = install.processes("bot-router-1")
+        for name in ("web", "worker", "bot-1"):
+            for process in install.processes(name):
+                process.kill()
+        install.up()
+        wait_for(lambda: service.pods()[0]["restarts"], 30)
+        service.wait("Running")
+        assert install.processes("bot-router-1") == [router]
+        assert ask(client, "bot")
+
+        install.interrupt()
+        assert install.processes() == []
+
+
+def test_a_second_start_in_one_home_is_refused(install):
+    second = install.run("up")
+    assert second.returncode == 1
+    assert second.stderr.startswith("Keepwarm is already running from ")
+    assert install.api.get("").is_success
+
+
+def test_a_taken_port_gets_a_plain_message(tmp_path):
+    install = Install(tmp_path)
+    with socket.create_server(("127.0.0.1", install.port)):
+        refused = install.run("up")
+    assert refused.returncode == 1
+    assert refused.stderr.startswith(f"Port {install.port} on 127.0.0.1 is taken.")
+    assert "KEEPWARM_PORT" in refused.stderr
+    assert install.processes() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("KEEPWARM_PORT", "eighty"),
+        ("KEEPWARM_PUBLIC_URL", "example.com"),
+        ("KEEPWARM_HOME", str(Path(__file__) / "home")),
+    ],
+)
+def test_a_bad_setting_is_named_in_one_line(tmp_path, name, value):
+    refused = Install(tmp_path).run("up", **{name: value})
+    assert refused.returncode == 1
+    (line,) = refused.stderr.splitlines()
+    assert name in line

@@ -1,0 +1,63 @@
+"""A database with the default places, on a machine of known size. Nothing is started."""
+
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+
+from console.models import ApiToken
+from deployments import actions
+from deployments.defaults import create_default_places
+from deployments.fit.resources import Capacity
+from deployments.models import Workspace
+from deployments.runtimes.local import machine
+from deployments.units import GIB
+from tests.standin.model import write_model
+
+
+@pytest.fixture
+def workspace(db, settings, monkeypatch):
+    monkeypatch.setattr(machine, "capacity", lambda: Capacity((0, 1, 2, 3), 16 * GIB, 16 * GIB))
+    create_default_places(settings.HOME.network)
+    return Workspace.objects.get()
+
+
+@pytest.fixture
+def model(settings, tmp_path):
+    settings.KEEPWARM_MODEL_ROOTS = [tmp_path / "models"]
+    write_model(tmp_path / "models" / "tiny")
+    return str(tmp_path / "models" / "tiny")
+
+
+@pytest.fixture
+def service(workspace, model):
+    return actions.deploy(workspace, {"name": "bot", "model": model})
+
+
+@pytest.fixture
+def member(workspace):
+    def create(role):
+        user = User.objects.create_user(role)
+        if role != "outsider":
+            workspace.memberships.create(user=user, role=role)
+        return user
+
+    return create
+
+
+class ApiClient(Client):
+    def __init__(self, user):
+        super().__init__(headers={"Authorization": f"Bearer {ApiToken.issue(user)}"})
+
+    def send(self, method, path, body=None):
+        return getattr(self, method)(path, body or {}, content_type="application/json")
+
+
+@pytest.fixture
+def api(member):
+    return ApiClient(member("developer"))
+
+
+@pytest.fixture
+def signed_in(client, member):
+    client.force_login(member("admin"))
+    return client
