@@ -13,23 +13,27 @@ def text(name: str, default: str = "") -> str:
 
 
 def path(name: str) -> Path | None:
-    """Made absolute in the environment too, since the programs started run in other folders."""
-    found = paths(name)
-    return found[0] if found else None
+    return _absolute(name, [text(name)])[0] if text(name) else None
 
 
 def paths(name: str) -> list[Path]:
-    found = [Path(part).expanduser().absolute() for part in text(name).split(os.pathsep) if part]
+    return _absolute(name, text(name).split(os.pathsep))
+
+
+def _absolute(name: str, parts: list[str]) -> list[Path]:
+    """Made absolute in the environment too, since the programs started run in other folders."""
+    found = [Path(part).expanduser().absolute() for part in parts if part]
     if found:
         os.environ[name] = os.pathsep.join(map(str, found))
     return found
 
 
-def user_folder(xdg_variable: str, default: str) -> Path:
-    return Path(text(xdg_variable, default)).expanduser() / "keepwarm"
+def cache() -> Path:
+    return path("KEEPWARM_CACHE") or _user_folder("XDG_CACHE_HOME", "~/.cache")
 
 
-def home(folder: Path) -> Home:
+def home() -> Home:
+    folder = path("KEEPWARM_HOME") or _user_folder("XDG_DATA_HOME", "~/.local/share")
     try:
         return Home.open(folder)
     except OSError as error:
@@ -52,3 +56,7 @@ def url(name: str) -> SplitResult | None:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
         raise SetupError(f"{name} is {value!r}. Write it as https://keepwarm.example.com.")
     return parts
+
+
+def _user_folder(xdg_variable: str, default: str) -> Path:
+    return Path(text(xdg_variable, default)).expanduser() / "keepwarm"

@@ -9,10 +9,10 @@ from deployments.models import Service
 
 def endpoint_curl(service: Service, key: str = "$KEEPWARM_KEY") -> str:
     question = "Name three things that stay warm."
-    chat = {"messages": [{"role": "user", "content": question}]}
-    prompt: Mapping[str, object] = chat if service.model.chats else {"prompt": question}
+    messages = [{"role": "user", "content": question}]
+    field, prompt = ("messages", messages) if service.model.chats else ("prompt", question)
     route = "chat/completions" if service.model.chats else "completions"
-    body = json.dumps({"model": service.name, **prompt, "max_tokens": 64})
+    body = json.dumps({"model": service.name, field: prompt, "max_tokens": 64})
     return _curl(f"{service.endpoint}/{route}", key, body)
 
 

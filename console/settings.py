@@ -12,12 +12,8 @@ from deployments.runtimes.local import machine
 
 ROOT = Path(__file__).resolve().parent.parent
 
-HOME = environment.home(
-    environment.path("KEEPWARM_HOME") or environment.user_folder("XDG_DATA_HOME", "~/.local/share")
-)
-KEEPWARM_CACHE = environment.path("KEEPWARM_CACHE") or environment.user_folder(
-    "XDG_CACHE_HOME", "~/.cache"
-)
+HOME = environment.home()
+KEEPWARM_CACHE = environment.cache()
 KEEPWARM_HOST = environment.text("KEEPWARM_HOST", "127.0.0.1")
 KEEPWARM_PORT = environment.port("KEEPWARM_PORT", 8000)
 KEEPWARM_MODEL_ROOTS = environment.paths("KEEPWARM_MODEL_ROOTS") or [HOME.path / "models"]

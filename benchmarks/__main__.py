@@ -1,0 +1,32 @@
+"""Runs a benchmark with the Redis and the engine that Keepwarm installs for this machine."""
+
+import os
+import sys
+
+from console import environment
+from deployments.errors import SetupError
+from deployments.runtimes.local import machine, tools
+from inference.config.pod import Device
+
+NAMES = ("deploy_time", "router_alone", "tiers")
+
+
+def main() -> None:
+    if len(sys.argv) < 2 or (name := sys.argv[1]) not in NAMES:
+        sys.exit(f"Usage: bin/bench {{{','.join(NAMES)}}} [--help]")
+    cache = environment.cache()
+    redis = tools.redis_server(cache, environment.path("KEEPWARM_REDIS_SERVER"))
+    os.environ["KEEPWARM_REDIS_SERVER"] = str(redis)
+    if name != "router_alone":
+        device: Device = "cuda" if machine.capacity().gpus else "cpu"
+        chosen = environment.path("KEEPWARM_ENGINE_PYTHON")
+        engine = tools.engine_python(cache, chosen, device, lambda *_: None)
+        os.environ["KEEPWARM_ENGINE_PYTHON"] = str(engine)
+    os.execv(sys.executable, [sys.executable, "-m", f"benchmarks.{name}", *sys.argv[2:]])
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except SetupError as error:
+        sys.exit(str(error))
