@@ -77,7 +77,6 @@ ALLOWED_FLAGS: dict[str, Value | None] = {
     "--enable-force-include-usage": None,
     "--enable-request-id-headers": None,
     "--enforce-eager": None,
-    "--exclude-tools-when-tool-choice-none": None,
     "--generation-config": _one_of("auto", "vllm"),
     "--limit-mm-per-prompt": _json_object(
         'of counts up to 64, such as {"image": 1}',

@@ -11,11 +11,13 @@ from vllm.platforms import current_platform
 
 from inference.config.command import BLOCK_TOKENS
 from inference.config.pod import PodConfig
+from inference.weights import weight_stamps
 
 
 def namespace(config: PodConfig) -> str:
     parts = (
         config.weights_id,
+        weight_stamps(config.model_path),
         Path(config.model_path, "config.json").read_text(),
         config.dtype,
         config.max_model_len,  # some models scale their positions by it
