@@ -89,10 +89,19 @@ def _assign_devices(pod: Pod) -> None:
     service = pod.service
     group, amount = service.resource_group, service.sizing.pod
     capacity = runtime_of(group.region).capacity(group)
-    others = Pod.objects.filter(service__resource_group__region=group.region)
-    uses = Counter(device for o in others if not o.is_over for device in (*o.cores, *o.gpus))
+    in_region = Pod.objects.filter(service__resource_group__region=group.region)
+    others = [other for other in in_region if not other.is_over]
+    uses = Counter(device for other in others for device in (*other.cores, *other.gpus))
+    # Sharing with a pod that this update replaces lasts minutes; with any other, for good.
+    lasting = Counter(
+        core
+        for other in others
+        if other.service_id != service.pk or other.fingerprint == pod.fingerprint
+        for core in other.cores
+    )
+    quietest = sorted(capacity.cores, key=lambda core: (lasting[core], uses[core]))
     pod.memory, pod.shared_memory = amount.memory, amount.shared_memory
-    pod.cores = sorted(sorted(capacity.cores, key=uses.__getitem__)[: amount.cores])
+    pod.cores = sorted(quietest[: amount.cores])
     pod.gpus = [gpu.uuid for gpu in capacity.gpus if not uses[gpu.uuid]][: amount.gpus]
     if len(pod.gpus) < amount.gpus:
         raise Refused.field("resource_group", f"The GPUs of resource group {group} are in use.")

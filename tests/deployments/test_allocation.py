@@ -15,6 +15,16 @@ def test_pods_get_cores_of_their_own_until_there_are_none_left(workspace, model)
     assert cores == [[0, 1], [2, 3], [0, 1]]
 
 
+def test_a_rolling_restart_on_a_full_machine_ends_with_every_core_in_use(workspace, model):
+    service = actions.deploy(workspace, {"name": "a", "model": model, "replicas": 2})
+    old = [allocation.add_pod(service, Role.INFERENCE) for _ in range(2)]
+    service = actions.restart(service)
+    for pod in old:
+        allocation.add_pod(service, Role.INFERENCE)
+        pod.delete()
+    assert [pod.cores for pod in service.pods.all()] == [[0, 1], [2, 3]]
+
+
 def test_pods_get_only_their_groups_gpus_and_never_the_same_one(workspace, model, monkeypatch):
     cards = tuple(Gpu(f"GPU-{n}", "Card", 24 * GIB) for n in range(5))
     monkeypatch.setattr(machine, "capacity", lambda: Capacity((0,), 256 * GIB, 256 * GIB, cards))
