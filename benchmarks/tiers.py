@@ -1,9 +1,7 @@
 """Time to first token when a prompt is computed, and when each tier of the cache has it.
 
-    python -m benchmarks.tiers --tokens 4000
-
-Starts Redis and two pods from KEEPWARM_REDIS_SERVER and KEEPWARM_ENGINE_PYTHON. On a CPU each pod
-gets half the cores. With `--device cuda` both share the first GPU.
+Starts Redis and two pods. On a CPU each pod gets half the cores. With `--device cuda` both share
+the first GPU. They run eagerly, since two compiled engines differ in rounding even with no cache.
 """
 
 import argparse
@@ -109,7 +107,7 @@ def pod_configs(options: argparse.Namespace, redis_url: str) -> Iterator[PodConf
             dtype="bfloat16",
             max_model_len=longest,
             device_cache_bytes=(longest + block) * token_bytes,
-            args=tuple(options.engine_args),
+            args=("--enforce-eager",),
             context_cache=ContextCacheConfig(
                 capacity_bytes=3 * longest * token_bytes,  # the filler, a prompt and the last one
                 eviction="lru",
@@ -143,7 +141,6 @@ def main() -> None:
     parser.add_argument("--device", choices=BLOCK_TOKENS, default="cpu")
     parser.add_argument("--tokens", type=int, nargs="+", default=[4000], help="prompt lengths")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("engine_args", nargs="*", help="flags for vLLM, after --")
     options = parser.parse_args()
     if min(options.tokens) <= BLOCK_TOKENS[options.device]:
         parser.error(f"only prompts of more than {BLOCK_TOKENS[options.device]} tokens are cached")

@@ -1,15 +1,18 @@
 """What people do to services. Pages, the REST API and commands all call these."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from django.db import transaction
 from django.utils import timezone
 
-from deployments import allocation, planning, tasks
+from deployments import allocation, configs, planning, tasks
 from deployments.errors import Conflict, Refused
 from deployments.models import Intent, Service, Status, Workspace
-from deployments.spec import ServiceSpec, parse_spec
+from deployments.spec import parse_spec
+
+_REPLACING = "Replacing the inference pods one by one."
 
 
 def deploy(workspace: Workspace, document: object) -> Service:
@@ -35,18 +38,25 @@ def update(service: Service, patch: object) -> Service:
         raise Refused.field("spec", "Send a mapping of the fields to change.")
     spec = planning.patched(service.spec, patch)
     model = planning.model_of(spec, service)
+    if spec == service.spec and service.status in (Status.RUNNING, Status.STOPPED):
+        return service
     with _changing(service, must_be_unchanged=True) as changed:
         plan = planning.plan(service.workspace, spec, model, service)
         _adopt(changed, plan)
-        scales = _but_replicas(plan.fit.spec) == _but_replicas(service.spec)
-        if changed.intent == Intent.STOP:
-            changed.note("Settings changed. They apply at the next start.")
-        elif changed.intent == Intent.GIVE_UP:
+        before, after = service.spec.values(), plan.fit.spec.values()
+        differing = [path for path in before if before[path] != after[path]]
+        for path in differing:
+            old, new = (json.dumps(values[path], ensure_ascii=False) for values in (before, after))
+            changed.note(f"Changed {path} from {old} to {new}.")
+        if changed.intent == Intent.GIVE_UP:
             _announce(changed, Intent.RUN, Status.STARTING, "Starting with the new settings.")
-        elif scales and spec.replicas != service.spec.replicas:
-            _announce(changed, Intent.RUN, Status.SCALING, f"Scaling to {spec.replicas} pods.")
-        else:
-            _announce(changed, Intent.RUN, Status.UPDATING, "Applying the new settings.")
+        elif changed.intent == Intent.RUN:
+            if configs.replaces_pods(service, plan.fit):
+                _announce(changed, Intent.RUN, Status.UPDATING, _REPLACING)
+            elif differing == ["replicas"]:
+                _announce(changed, Intent.RUN, Status.SCALING, f"Scaling to {spec.replicas}.")
+            else:
+                _announce(changed, Intent.RUN, Status.UPDATING, "Applying the new settings.")
     return _reloaded(service)
 
 
@@ -61,7 +71,7 @@ def restart(service: Service) -> Service:
         raise Conflict(f"{service.name} is stopped. Start it instead.")
     if service.intent == Intent.GIVE_UP:
         return start(service)
-    return _run(service, Status.UPDATING, "Replacing the inference pods one by one.")
+    return _run(service, Status.UPDATING, _REPLACING)
 
 
 def stop(service: Service) -> Service:
@@ -81,16 +91,12 @@ def delete(service: Service) -> Service:
 
 def _run(service: Service, status: Status, reason: str) -> Service:
     # Checked anew: other services may have taken the room, and a folder's files may have changed.
-    model = planning.model_of(service.spec, service)
+    model = planning.model_of(service.spec) if service.model.is_folder else service.model
     with _changing(service, must_be_unchanged=True) as changed:
         _adopt(changed, planning.plan(service.workspace, service.spec, model, service))
         changed.restarts += 1
         _announce(changed, Intent.RUN, status, reason)
     return _reloaded(service)
-
-
-def _but_replicas(spec: ServiceSpec) -> ServiceSpec:
-    return spec.model_copy(update={"replicas": 1})
 
 
 def _adopt(service: Service, plan: planning.Plan) -> None:

@@ -1,9 +1,9 @@
 """Hands out a region's memory, cores, GPUs and addresses. Call these inside `region_locked`."""
 
-import socket
+import random
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from ipaddress import ip_network
 from itertools import islice
 
@@ -14,6 +14,7 @@ from deployments.errors import Refused
 from deployments.fit.resources import Amount, Room
 from deployments.fit.sizing import ROUTER_MEMORY, reservation
 from deployments.models import Intent, Pod, Region, ResourceGroup, Role, Service, VSwitch
+from deployments.runtimes.local import machine
 from deployments.runtimes.registry import runtime_of
 
 _KEPT_ADDRESSES = 9  # the first few of a subnet, among them the home's own
@@ -59,11 +60,10 @@ def free_addresses(vswitch: VSwitch, wanted: int) -> list[str]:
 
 def free_public_port() -> int:
     used = set(Service.objects.values_list("public_port", flat=True))
-    for port in _PUBLIC_PORTS:
-        with suppress(OSError), socket.socket() as probe:
-            if port not in used:
-                probe.bind(("", port))
-                return port
+    # At random, since another home's stopped services hold ports that look free.
+    for port in random.sample(_PUBLIC_PORTS, len(_PUBLIC_PORTS)):
+        if port not in used and machine.is_port_free(port):
+            return port
     raise Refused.field("network.public", "Every port for public endpoints is taken.")
 
 
@@ -73,6 +73,7 @@ def add_pod(service: Service, role: Role) -> Pod:
         role=role,
         name=_free_name(service, role),
         generation=service.generation,
+        model=service.spec.model,
         fingerprint=configs.fingerprint(service, role),
     )
     if role == Role.REDIS:

@@ -13,10 +13,6 @@ from inference.config.pod import ContextCacheConfig, PodConfig
 from router.config import ReplicaConfig
 
 
-def model_names(service: Service) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((service.name, service.spec.model)))
-
-
 def pod_config(pod: Pod, model_path: str) -> PodConfig:
     service = pod.service
     spec, sizing = service.spec, service.sizing
@@ -32,7 +28,7 @@ def pod_config(pod: Pod, model_path: str) -> PodConfig:
         port=POD_PORT,
         secret=service.secret,
         model_path=model_path,
-        served_names=model_names(service),
+        served_names=(service.name, pod.model),
         weights_id=f"{service.model.id}@{service.model.revision}",
         tool_call_parser=_parser(service, "tool_call_parser"),
         reasoning_parser=_parser(service, "reasoning_parser"),
@@ -86,7 +82,7 @@ def replicas(service: Service, role: str) -> int:
 
 def _engine_settings(spec: ServiceSpec, model: ModelFacts, sizing: Sizing) -> tuple[str, ...]:
     engine, eviction = spec.engine.model_dump_json(), spec.context_cache.eviction
-    return model.id, model.revision, sizing.model_dump_json(), engine, eviction
+    return spec.model, model.revision, sizing.model_dump_json(), engine, eviction
 
 
 def _parser(service: Service, kind: str) -> str | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import TypeVar
 
 from django.db.models import Manager
@@ -37,7 +36,7 @@ class Plan:
 def patched(spec: ServiceSpec, patch: Mapping[str, object]) -> ServiceSpec:
     changed = parse_spec(merge(spec.document(), patch))
     for path in FIXED_FIELDS:
-        if attrgetter(path)(changed) != attrgetter(path)(spec):
+        if changed.values()[path] != spec.values()[path]:
             raise Refused.field(path, "This cannot be changed. Deploy a new service instead.")
     if changed.model != spec.model and "revision" not in patch:
         return changed.model_copy(update={"revision": None})
@@ -46,7 +45,7 @@ def patched(spec: ServiceSpec, patch: Mapping[str, object]) -> ServiceSpec:
 
 def model_of(spec: ServiceSpec, service: Service | None = None) -> ModelFacts:
     """May ask the hub, so call it outside a transaction. A pinned model is not asked for again."""
-    if service and (spec.model, spec.revision) == (service.model.id, service.model.revision):
+    if service and (spec.model, spec.revision) == (service.spec.model, service.spec.revision):
         return service.model
     return look_up(spec.model, spec.revision)
 

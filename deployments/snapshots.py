@@ -6,7 +6,6 @@ import time
 import msgspec
 from django.db import transaction
 
-from deployments import configs
 from deployments.models import Pod, Role, SecurityGroup, Service, Status
 from deployments.runtimes.registry import runtime_of
 from router.client import RouterClient, RouterUnreachable
@@ -42,10 +41,12 @@ def store(service: Service, rewrite: bool = False) -> Snapshot:
 def _content(service: Service) -> Snapshot:
     spec = service.spec
     pods = service.pods.filter(role=Role.INFERENCE, has_served=True).exclude(status=Status.STOPPED)
+    # While two models serve, neither id is accepted: the other model might answer for it.
+    models = {pod.model for pod in pods if not pod.retiring_since} or {spec.model}
     return Snapshot(
         version=0,
         service=service.name,
-        model_names=configs.model_names(service),
+        model_names=(service.name, *models) if len(models) == 1 else (service.name,),
         pods=tuple(
             PodAddress(name=pod.name, url=pod.url, draining=bool(pod.retiring_since))
             for pod in pods

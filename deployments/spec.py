@@ -16,6 +16,7 @@ from pydantic import (
     ValidationInfo,
     WithJsonSchema,
     field_validator,
+    model_validator,
 )
 from pydantic_core import ErrorDetails
 
@@ -82,7 +83,16 @@ Template = Literal["single-machine", "single-machine-multi-gpu"]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_default(cls, fields: object) -> object:
+        if not isinstance(fields, Mapping):
+            return fields
+        return {k: v for k, v in fields.items() if v is not None or k not in cls.model_fields}
 
 
 class EngineSpec(Section):
@@ -224,6 +234,14 @@ class ServiceSpec(Section):
     def document(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
+    def values(self) -> dict[str, Any]:
+        """Every field, by its dotted path."""
+        flat: dict[str, Any] = {}
+        for key, value in self.document().items():
+            is_section = isinstance(value, dict)
+            flat |= {f"{key}.{k}": v for k, v in value.items()} if is_section else {key: value}
+        return flat
+
     def with_values(self, values: Mapping[str, object]) -> Self:
         return self.model_validate(merge(self.document(), nest(values)))
 
@@ -269,13 +287,10 @@ def _message(error: ErrorDetails) -> str:
 
 
 def merge(document: Mapping[str, Any], patch: Mapping[str, Any]) -> dict[str, Any]:
-    """A merge patch, one section deep: null returns a field to its default."""
-
     def merged(old: Any, new: Any) -> Any:
         return merge(old, new) if isinstance(old, Mapping) and isinstance(new, Mapping) else new
 
-    changed = {key: merged(document.get(key), value) for key, value in patch.items()}
-    return {key: value for key, value in {**document, **changed}.items() if value is not None}
+    return {**document, **{key: merged(document.get(key), value) for key, value in patch.items()}}
 
 
 def nest(values: Mapping[str, Any]) -> dict[str, Any]:

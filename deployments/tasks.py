@@ -1,8 +1,10 @@
 """Celery tasks. Each is short, takes an id at most, and can be repeated."""
 
 from celery import shared_task
+from celery.signals import worker_ready
 from django.utils import timezone
 
+from deployments import power
 from deployments.models import Service
 from deployments.reconciler.lease import reconcile_under_lease
 
@@ -18,3 +20,8 @@ def sweep() -> None:
     due = Service.objects.filter(check_at__lte=now, leased_until__lte=now)
     for service_id in due.values_list("pk", flat=True):
         reconcile.delay(service_id)
+
+
+@worker_ready.connect
+def _take_over(**_: object) -> None:
+    power.release_leases()

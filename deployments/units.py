@@ -5,6 +5,7 @@ from decimal import Decimal
 
 KIB, MIB, GIB, TIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
 
+_LARGEST_SIZE = 1024 * TIB
 _SIZES = {"TiB": TIB, "GiB": GIB, "MiB": MIB, "KiB": KIB}
 _SIZES |= {"TB": 10**12, "GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1}
 _SIZE_SPELLINGS = {unit.lower(): factor for unit, factor in _SIZES.items()} | {
@@ -31,9 +32,11 @@ def _parse(value: object, units: dict[str, int], examples: str) -> int:
 
 def parse_size(value: object) -> int:
     # A small bare number is more likely a forgotten unit than a count of bytes.
-    if isinstance(value, int) and value >= MIB:
-        return value
-    return _parse(value, _SIZE_SPELLINGS, "512MiB or 1.5GiB")
+    is_bytes = isinstance(value, int) and value >= MIB
+    size = _parse(f"{value}B" if is_bytes else value, _SIZE_SPELLINGS, "512MiB or 1.5GiB")
+    if size > _LARGEST_SIZE:
+        raise ValueError(f"The most is {write_size(_LARGEST_SIZE)}.")
+    return size
 
 
 def parse_duration(value: object) -> int:

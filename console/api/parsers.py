@@ -11,5 +11,6 @@ class YamlParser(BaseParser):
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
         try:
             return yaml.safe_load(stream)
-        except (yaml.YAMLError, ValueError) as error:  # ValueError: a date that does not exist
+        # The last three come from a value that does not suit its type, such as `!!bool x`.
+        except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
             raise ParseError(f"YAML parse error - {error}") from error

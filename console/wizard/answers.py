@@ -4,8 +4,6 @@ import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from console.models import Draft
@@ -123,8 +121,8 @@ def _typed_values(draft: Draft) -> tuple[dict[str, Any], FieldErrors]:
 
 
 def _starting_answers(draft: Draft) -> dict[str, str]:
-    document = (draft.edits.spec if draft.edits else _DEFAULTS).document()
-    return {path: _as_text(reduce(getitem, path.split("."), document)) for path in QUESTIONS}
+    values = (draft.edits.spec if draft.edits else _DEFAULTS).values()
+    return {path: _as_text(values[path]) for path in QUESTIONS}
 
 
 def _as_text(value: object) -> str:

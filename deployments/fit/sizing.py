@@ -12,10 +12,11 @@ from inference.config.pod import Device
 # What each process takes besides weights and caches. docs/deploying.md says how it was measured.
 CPU_POD_RUNTIME = 2560 * MIB
 GPU_RANK_RUNTIME = 6 * GIB
-GPU_RANK_DEVICE_RUNTIME = 3 * GIB
+SMALL_GPU_RUNTIME, LARGE_GPU_RUNTIME = 3 * GIB, 6 * GIB
 ROUTER_MEMORY = 256 * MIB
 
-_GPU_SHARE = 0.92
+_LARGE_GPU = 70 * GIB  # from here on vLLM takes larger steps, which need more working memory
+_GPU_SHARE = 0.96
 _CPU_MODEL_LEN = 8192  # a longer prompt takes minutes to compute on CPU
 _MOST_CPU_CORES = 16
 
@@ -32,6 +33,7 @@ class Sizing(BaseModel):
     max_model_len: int
     token_bytes: int
     weights: int
+    device_runtime: int
     device_cache: int
     context_cache: int
 
@@ -61,7 +63,7 @@ class Sizing(BaseModel):
 
     @property
     def device_parts(self) -> dict[str, int]:
-        runtime = GPU_RANK_DEVICE_RUNTIME * self.gpus or CPU_POD_RUNTIME
+        runtime = self.device_runtime
         return {"weights": self.weights, "device cache": self.device_cache, "runtime": runtime}
 
     @property
@@ -106,6 +108,7 @@ def size_pod(spec: ServiceSpec, model: ModelFacts, room: Room) -> Sizing:
     dtype: str = spec.engine.dtype
     if dtype == "auto":
         dtype = "float16" if model.stored_dtype == "float16" and gpus else "bfloat16"
+    gpu_runtime = LARGE_GPU_RUNTIME if room.gpu_memory >= _LARGE_GPU else SMALL_GPU_RUNTIME
     bare = Sizing(
         device="cuda" if gpus else "cpu",
         dtype=dtype,
@@ -114,6 +117,7 @@ def size_pod(spec: ServiceSpec, model: ModelFacts, room: Room) -> Sizing:
         max_model_len=0,
         token_bytes=model.token_bytes(dtype, ranks=gpus or 1),
         weights=model.weight_bytes(dtype),
+        device_runtime=gpu_runtime * gpus or CPU_POD_RUNTIME,
         device_cache=0,
         context_cache=0,
     )

@@ -123,6 +123,7 @@ class Pod(Named):
     role = models.CharField(max_length=10, choices=Role)
     generation = models.PositiveIntegerField()
     fingerprint = models.CharField(max_length=64)  # of the settings that it was started with
+    model = models.TextField()  # as the spec named it then
     address = models.GenericIPAddressField()
     memory = models.PositiveBigIntegerField()
     shared_memory = models.PositiveBigIntegerField(default=0)

@@ -36,10 +36,10 @@ class _Pass:
         self.routers = snapshots.publish(self.service)
         usage.collect(self.service)
         self._clear_away()
-        if self.preparation.done:
-            for role in _START_ORDER:
+        for role in _START_ORDER:
+            if self.preparation.done:
                 self._roll(role)
-                self._launch(role)
+            self._launch(role)
         return judge(self._sight())
 
     def _observe(self) -> None:
@@ -68,9 +68,10 @@ class _Pass:
             return pod.generation < self.service.generation
         if pod.retiring_since:
             return timezone.now() - pod.retiring_since > _LONGEST_DRAIN or self._is_drained(pod)
-        # Pods are only ever started by the present spec, so an outdated one cannot come back.
-        cannot_return = pod.name not in self.processes and self._is_outdated(pod)
-        return pod.status == Status.STOPPING or cannot_return
+        # An old inference pod that has served stays: the update that replaces it may yet fail.
+        worth_resuming = pod.role == Role.INFERENCE and pod.has_served
+        lapsed = pod.name not in self.processes and self._is_outdated(pod) and not worth_resuming
+        return pod.status == Status.STOPPING or lapsed
 
     def _is_drained(self, pod: Pod) -> bool:
         if pod.role != Role.INFERENCE or pod.name not in self.processes:
@@ -149,16 +150,15 @@ class _Pass:
         self.service.note(f"Retiring {pod.name}.")
 
     def _launch(self, role: Role) -> None:
-        due = [
-            pod
-            for pod in self._of(role)
-            if pod.name not in self.processes
-            and not (pod.is_over or pod.status == Status.STOPPING or self._is_outdated(pod))
-        ]
-        for pod in due:
-            if shortage := self.runtime.shortage(pod.amount):
-                self.shortage = f"{pod.name}: {shortage}"
-                pod.status, pod.reason = Status.WAITING, shortage
+        for pod in self._of(role):
+            if pod.name in self.processes or pod.is_over or pod.status == Status.STOPPING:
+                continue
+            outdated = self._is_outdated(pod)
+            if role == Role.INFERENCE and not (outdated or self.preparation.done):
+                continue
+            if obstacle := self.runtime.obstacle(pod):
+                self.shortage = f"{pod.name}: {obstacle}"
+                pod.status, pod.reason = Status.WAITING, obstacle
                 pod.save(update_fields=["status", "reason"])
                 continue
             pod.status, pod.reason, pod.silent_since = Status.STARTING, "", None
@@ -166,7 +166,7 @@ class _Pass:
             pod.save(update_fields=["status", "reason", "silent_since", "run", "ready_run"])
             if role == Role.ROUTER:
                 snapshots.store(self.service, rewrite=True)
-            self.runtime.start(pod)
+            (self.runtime.resume if outdated else self.runtime.start)(pod)
             self.service.note(f"Starting {pod.name} at {pod.address}.")
 
     def _sight(self) -> Sight:

@@ -42,7 +42,7 @@ def judge(sight: Sight) -> Verdict:
     changing = sight.previous in (Status.UPDATING, Status.SCALING)
     has_run = sight.previous in (Status.RUNNING, Status.DEGRADED)
     busy = sight.previous if changing else Status.STARTING
-    if not sight.preparation.done and not (serving and has_run):
+    if not (sight.preparation.done or sight.preparation.error or (serving and has_run)):
         status = Status.CREATING if sight.previous == Status.CREATING else busy
         return Verdict(status, f"{sight.preparation.step}…", sight.preparation.progress)
     if sight.shortage:
@@ -66,10 +66,14 @@ def _failure(sight: Sight, serving: bool) -> Verdict | None:
     if serving:
         stopped = "The update stopped, and the old pods go on serving. " if sight.outdated else ""
         return Verdict(Status.DEGRADED, stopped + cause)
+    if sight.preparation.error and not any(
+        pod.name in sight.outdated and pod.has_served and pod.status != Status.FAILED
+        for pod in sight.of(Role.INFERENCE)
+    ):
+        return Verdict(Status.FAILED, cause, gives_up=True)
     for role in (Role.INFERENCE, Role.ROUTER):
         pods = sight.of(role)
-        lost = all(pod.status == Status.FAILED for pod in pods)
-        if lost and (pods or sight.preparation.error):
+        if pods and all(pod.status == Status.FAILED for pod in pods):
             # What has served before keeps trying, since its trouble may pass.
             return Verdict(Status.FAILED, cause, gives_up=all(pod.is_over for pod in pods))
     return None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from deployments.fit.resources import Amount, Capacity
+from deployments.fit.resources import Capacity
 from deployments.models import Pod, ResourceGroup, Service
 
 
@@ -26,8 +26,8 @@ class Preparation:
 class Runtime(Protocol):
     def capacity(self, group: ResourceGroup) -> Capacity: ...
 
-    def shortage(self, amount: Amount) -> str | None:
-        """Why `amount` cannot be had now although it is reserved, if so."""
+    def obstacle(self, pod: Pod) -> str | None:
+        """What keeps the pod from starting now, although its room is reserved."""
 
     def own_addresses(self) -> list[str]:
         """The CIDRs that a security group's `machine` stands for."""
@@ -40,6 +40,9 @@ class Runtime(Protocol):
 
     def start(self, pod: Pod) -> None:
         """Runs the pod by its service's present spec, and restarts it with back-off if it exits."""
+
+    def resume(self, pod: Pod) -> None:
+        """Runs a pod again just as it last ran, whatever the spec says now."""
 
     def stop(self, pod: Pod) -> bool:
         """Asks the pod to exit. True once nothing of it is left but its log."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ DESCRIBING_FILES = ("config.json", "tokenizer_config.json")
 
 
 def describe_folder(model: str, roots: Sequence[Path]) -> ModelFacts:
-    folder = Path(model).resolve()
+    folder = Path(os.path.realpath(model))  # unlike resolve(), it bears a loop of links
     if not any(folder.is_relative_to(root.resolve()) for root in roots):
         allowed = ", ".join(map(str, roots)) or "none is set"
         raise Refused.field(

@@ -9,6 +9,14 @@ document.addEventListener("click", (event) => {
   else button.closest("dialog").close();
 });
 
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// A page that shows a new key is the answer to a POST. After this, reloading it makes no second key.
+history.replaceState(null, "");
+
 // The selection shows what was taken. navigator.clipboard would need https away from localhost.
 function copy(element) {
   getSelection().selectAllChildren(element);

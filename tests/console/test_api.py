@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -43,10 +45,11 @@ def test_a_bad_spec_gets_errors_by_field_and_creates_nothing(api, model):
         ("[" * 100_000, "application/json", 400),
         ('{"name": "\\ud800", "model": "\\u0000"}', "application/json", 400),
         ("a: [", "application/yaml", 400),
+        ("name: !!bool x", "application/yaml", 400),
         ("1: 2", "application/yaml", 400),
         ("name=bot", "application/x-www-form-urlencoded", 415),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_body_that_is_no_spec_is_refused(api, service, body, kind, status):
     assert api.post(SERVICES, body, content_type=kind).status_code == status
@@ -65,6 +68,15 @@ def test_a_patch_merges_and_null_returns_a_field_to_its_default(api, service):
     engine = shown["spec"]["engine"]
     assert (engine["max_model_len"], engine["max_num_seqs"]) == (1024, None)
     assert (shown["spec"]["replicas"], shown["status"]) == (2, "Updating")
+
+
+def test_a_folders_new_files_are_taken_up_by_a_restart_and_not_by_any_edit(api, service, model):
+    Path(model, "model.safetensors").write_bytes(b"other weights")
+    assert api.send("patch", BOT, {"replicas": 2}).json()["status"] == "Scaling"
+    assert Service.objects.get().model == service.model
+    assert "Changed replicas from 1 to 2." in api.get(f"{BOT}events/").text
+    api.send("post", f"{BOT}restart/")
+    assert Service.objects.get().model.revision != service.model.revision
 
 
 def test_a_refused_patch_changes_nothing(api, service):

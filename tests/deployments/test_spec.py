@@ -88,5 +88,19 @@ def test_an_engine_argument_that_we_set_or_forbid_is_refused_by_name(arguments, 
     assert named in errors(engine={"args": arguments})["engine.args"]
 
 
+def test_null_means_the_default_but_does_not_excuse_an_unknown_field():
+    assert spec(replicas=None, engine=None, router={"replicas": None}) == spec()
+    assert "replcas" in errors(replcas=None)
+
+
+def test_yaml_numbers_are_taken_as_arguments():
+    assert spec(engine={"args": ["--seed", 7]}).engine.args == ("--seed", "7")
+
+
+@pytest.mark.parametrize("typed", ["999999999999999999TiB", 10**17, 10**400], ids=range(3))
+def test_an_absurd_size_is_refused(typed):
+    assert "redis.memory" in errors(redis={"memory": typed})
+
+
 def test_the_result_cache_cannot_be_turned_on():
     assert "no result cache" in errors(result_cache={"enabled": True})["result_cache.enabled"]

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from deployments.errors import SetupError
-from deployments.fit.resources import Amount
+from deployments.models import Pod, Role
 from deployments.runtimes.local import machine, tools
 from deployments.runtimes.local.runtime import LocalRuntime
 from deployments.units import GIB
@@ -35,5 +35,5 @@ def test_a_chosen_program_that_does_not_exist_is_named(tmp_path):
 def test_memory_that_other_programs_hold_is_a_shortage(settings, monkeypatch):
     monkeypatch.setattr(machine, "free_memory", lambda: 2 * GIB)
     runtime = LocalRuntime(settings.HOME)
-    assert "Needs 3.0 GiB of RAM" in runtime.shortage(Amount(memory=3 * GIB))
-    assert runtime.shortage(Amount(memory=GIB)) is None
+    assert "Needs 3.0 GiB of RAM" in runtime.obstacle(Pod(role=Role.INFERENCE, memory=3 * GIB))
+    assert runtime.obstacle(Pod(role=Role.INFERENCE, memory=GIB)) is None

@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
@@ -69,6 +70,18 @@ def test_keys_and_security_groups_are_in_force_when_their_call_returns(install):
     assert install.api.delete(f"plain/keys/{key['id']}/").status_code == 204
     with pytest.raises(openai.AuthenticationError):
         ask(client, "plain")
+
+
+def test_a_public_service_waits_and_does_not_share_a_port_that_another_home_holds(install):
+    service = install.deploy("public", network={"public": True})
+    service.post("stop/")
+    port = urlsplit(service.get()["endpoint"]).port
+    service.wait("Stopped")
+    with socket.create_server(("127.0.0.1", port), reuse_port=True):
+        service.post("start/")
+        assert f"holds port {port}" in service.wait("Waiting")["reason"]
+    service.wait("Running")
+    assert ask(service.client().with_options(base_url=f"http://127.0.0.1:{port}/v1"), "public")
 
 
 def test_a_hub_model_is_downloaded_with_progress_and_stays_at_its_revision(install):

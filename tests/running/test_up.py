@@ -13,11 +13,20 @@ def test_ctrl_c_leaves_nothing_and_the_next_start_brings_services_back(tmp_path)
         service.wait("Running")
         client = service.client()
 
+        good, bad = service.get()["spec"]["model"], install.model("bad")
+        (bad / "standin.json").write_text('{"fail": "no such layer"}')
+        service.patch(model=str(bad))
+
         assert install.interrupt() == 0
         assert install.processes() == []
 
+        # The update that was under way fails, and the pod from before it still serves.
         install.up()
         assert "Password" not in install.output
+        wait_for(lambda: "no such layer" in service.get()["reason"], 60)
+        service.wait("Degraded")
+        assert ask(client, good)
+        service.patch(model=good)
         service.wait("Running")
         assert ask(client, "bot")
 

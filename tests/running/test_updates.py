@@ -1,5 +1,8 @@
 import json
 
+import openai
+import pytest
+
 from tests.support.install import ask, steady_traffic
 from tests.support.waiting import wait_for
 
@@ -37,12 +40,14 @@ def test_a_failed_update_stops_and_the_old_pods_go_on_serving(install):
     (bad / "standin.json").write_text(json.dumps({"fail": "no such layer"}))
 
     client = service.client()
-    with steady_traffic(client, "careful"):
+    with steady_traffic(client, good):
         service.patch(model=str(bad))
         reason = service.wait("Degraded")["reason"]
         assert "old pods go on serving" in reason
         assert "no such layer" in reason
         wait_for(lambda: not install.processes("careful-2"))
+        with pytest.raises(openai.NotFoundError):
+            ask(client, str(bad))
 
         service.patch(model=good)
         service.wait("Running")

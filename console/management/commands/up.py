@@ -1,4 +1,6 @@
+import shlex
 import signal
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
@@ -60,7 +62,8 @@ class Command(BaseCommand):
         self.say(f"  User:      {administrator.username}")
         if password := first_password(administrator):
             self.say(f"  Password:  {password}")
-            self.say("  The password is shown this once. `keepwarm changepassword` sets another.")
+            command = shlex.join([sys.argv[0], "changepassword", administrator.username])
+            self.say(f"  It is shown this once. To set another: {command}")
         self.say(f"  Data:      {settings.HOME.path}\nPress Ctrl-C to stop.\n")
 
     def _demo(self) -> None:

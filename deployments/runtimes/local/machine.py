@@ -41,6 +41,14 @@ def free_shared_memory() -> int:
     return shutil.disk_usage(_SHARED_MEMORY).free
 
 
+def is_port_free(port: int) -> bool:
+    try:
+        socket.create_server(("", port)).close()
+    except OSError:
+        return False
+    return True
+
+
 @ttl_cache(ttl=30)
 def addresses() -> list[str]:
     found = (entry for entries in psutil.net_if_addrs().values() for entry in entries)

@@ -13,7 +13,7 @@ from django.conf import settings
 
 from deployments import configs
 from deployments.disk import write_private
-from deployments.fit.resources import Amount, Capacity
+from deployments.fit.resources import Capacity
 from deployments.home import Home
 from deployments.models import Pod, ResourceGroup, Role, Service
 from deployments.models.services import REDIS_PORT
@@ -46,10 +46,15 @@ class LocalRuntime:
             gpus=tuple(g for g in whole.gpus if group.gpus is None or g.uuid in group.gpus),
         )
 
-    def shortage(self, amount: Amount) -> str | None:
+    def obstacle(self, pod: Pod) -> str | None:
+        if pod.role == Role.ROUTER and self._is_port_taken(pod):
+            return (
+                f"Another program holds port {pod.service.public_port}. Stop it, "
+                "or turn public access off and on again to get another port."
+            )
         for kind, needed, free in (
-            ("RAM", amount.memory, machine.free_memory()),
-            ("shared memory (/dev/shm)", amount.shared_memory, machine.free_shared_memory()),
+            ("RAM", pod.memory, machine.free_memory()),
+            ("shared memory (/dev/shm)", pod.shared_memory, machine.free_shared_memory()),
         ):
             if needed > free:
                 return (
@@ -104,6 +109,10 @@ class LocalRuntime:
         }[Role(pod.role)]
         self._supervisor.start(program, launch(pod, program))
 
+    def resume(self, pod: Pod) -> None:
+        program = self._program(pod.service, pod.name)
+        self._supervisor.start(program, program.launch())
+
     def stop(self, pod: Pod) -> bool:
         if not self._supervisor.stop(self._program(pod.service, pod.name)):
             return False
@@ -129,6 +138,14 @@ class LocalRuntime:
     def command_line(self, pod: Pod) -> list[str]:
         config = self._pod_config(pod)
         return ["python", *engine_command(config)] if config else []
+
+    def _is_port_taken(self, router: Pod) -> bool:
+        """Replicas share their port, and would share it with another home's routers as readily."""
+        service = router.service
+        running = service.pods.filter(name__in=self.processes(service))
+        if not service.public_port or running.filter(fingerprint=router.fingerprint).exists():
+            return False
+        return not machine.is_port_free(service.public_port)
 
     def _folder(self, service: Service) -> Path:
         return self._home.path / "services" / service.uid.hex

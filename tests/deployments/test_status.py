@@ -1,0 +1,78 @@
+import pytest
+
+from deployments.models import Pod, Role, Status
+from deployments.reconciler.status import Sight, judge
+from deployments.runtimes.interface import Preparation
+
+DONE, BROKEN = Preparation(done=True), Preparation(error="It is gated.")
+
+
+def pod(name, status, has_served=True):
+    return Pod(name=name, role=Role.INFERENCE, status=status, has_served=has_served, reason="Why.")
+
+
+def verdict(previous, *pods, preparation=DONE, **seen):
+    pods = [*pods, Pod(name="router", role=Role.ROUTER, status=Status.RUNNING)]
+    return judge(
+        Sight(
+            previous=previous,
+            replicas=2,
+            pods=pods,
+            in_service=frozenset(pod.name for pod in pods if pod.status == Status.RUNNING),
+            outdated=frozenset(pod.name for pod in pods if pod.name.startswith("old")),
+            complete=True,
+            preparation=preparation,
+            **seen,
+        )
+    )
+
+
+UP, OTHER_UP = pod("a", Status.RUNNING), pod("b", Status.RUNNING)
+RESTARTING, NEVER_STARTED = pod("b", Status.STARTING), pod("c", Status.FAILED, has_served=False)
+
+
+@pytest.mark.parametrize(
+    ("previous", "pods", "status"),
+    [
+        (Status.STARTING, [UP, OTHER_UP], Status.RUNNING),
+        (Status.STARTING, [UP, RESTARTING], Status.STARTING),
+        (Status.RUNNING, [UP, RESTARTING], Status.DEGRADED),
+        (Status.RUNNING, [RESTARTING], Status.STARTING),
+        (Status.SCALING, [UP, RESTARTING], Status.SCALING),
+        (Status.UPDATING, [UP, pod("old", Status.RUNNING)], Status.UPDATING),
+        (Status.STARTING, [UP, NEVER_STARTED], Status.DEGRADED),
+        (Status.STARTING, [RESTARTING, NEVER_STARTED], Status.STARTING),
+    ],
+)
+def test_the_status_follows_from_the_pods_and_what_was_under_way(previous, pods, status):
+    assert verdict(previous, *pods).status == status
+
+
+def test_only_a_service_whose_pods_never_served_is_given_up():
+    assert verdict(Status.STARTING, NEVER_STARTED).gives_up
+    crashing = verdict(Status.DEGRADED, pod("a", Status.FAILED))
+    assert (crashing.status, crashing.gives_up) == (Status.FAILED, False)
+
+
+@pytest.mark.parametrize(
+    ("pods", "status"),
+    [
+        ([], Status.FAILED),
+        ([RESTARTING], Status.FAILED),
+        ([pod("old", Status.RUNNING)], Status.DEGRADED),
+    ],
+)
+def test_a_download_that_fails_is_the_reason(pods, status):
+    found = verdict(Status.STARTING, *pods, preparation=BROKEN)
+    assert found.status == status
+    assert found.reason.endswith("It is gated.")
+
+
+def test_an_old_pod_may_come_back_although_the_new_model_cannot_be_had():
+    found = verdict(Status.STARTING, pod("old", Status.STARTING), preparation=BROKEN)
+    assert (found.status, found.gives_up) == (Status.STARTING, False)
+
+
+def test_a_routers_complaint_degrades_a_service_whose_pods_all_run():
+    found = verdict(Status.RUNNING, UP, OTHER_UP, router_problems=["Block sizes differ."])
+    assert (found.status, found.reason) == (Status.DEGRADED, "Block sizes differ.")
