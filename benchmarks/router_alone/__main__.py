@@ -17,7 +17,8 @@ import msgspec
 
 from benchmarks.pods import SMALL_MODEL, model_folder
 from benchmarks.router_alone.backend import EVENTS_SENT_PATH
-from benchmarks.router_alone.sides import CHAT_PATH, Side, Stage, install_opponent
+from benchmarks.router_alone.opponent import install_opponent
+from benchmarks.router_alone.sides import CHAT_PATH, Side, Stage
 from benchmarks.router_alone.workload import SIZES_KB, Chat, chat
 
 CONNECTIONS = 32

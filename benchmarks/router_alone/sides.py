@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-import re
 import secrets
-import socket
 import subprocess
 import sys
 import time
@@ -15,18 +13,15 @@ from pathlib import Path
 import httpx2
 import msgspec
 import psutil
-from uv import find_uv_bin
 
+from benchmarks.router_alone.opponent import HOST, NO_TELEMETRY, VllmRouter, free_port
 from benchmarks.router_alone.workload import BLOCK_TOKENS, MODEL, Chat
 from inference.index import TIERS, PodRecord, block_hashes, block_id
 from inference.publisher import Publisher
 from router.access import cache_salt
 from router.config import PodAddress, ReplicaConfig, Snapshot, TenantKey, key_digest
 
-OPPONENT = "vllm-router==0.1.17"
 CHAT_PATH = "/v1/chat/completions"
-HOST = "127.0.0.1"
-_NO_TELEMETRY = {"DO_NOT_TRACK": "1", "VLLM_NO_USAGE_STATS": "1", "OTEL_SDK_DISABLED": "true"}
 
 
 @dataclass(frozen=True)
@@ -35,12 +30,6 @@ class Side:
     url: str
     process: psutil.Process
     routes_by_cache: Callable[[Chat], bool] | None  # None where the router only guesses
-
-
-def install_opponent(folder: Path) -> None:
-    uv = find_uv_bin()
-    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, folder], check=True)
-    subprocess.run([uv, "pip", "install", "-q", "-p", folder, OPPONENT, "pyzmq"], check=True)
 
 
 class Stage(contextlib.ExitStack):
@@ -52,7 +41,7 @@ class Stage(contextlib.ExitStack):
             trust_env=False,
         )
         self._folder, self._model, self._chats = folder, model, chats
-        self._pod_ports = [_free_port(), _free_port()]
+        self._pod_ports = [free_port(), free_port()]
         self.pod_urls = [f"http://{HOST}:{port}" for port in self._pod_ports]
         # This process, and so wrk, Redis and the back end, keep off the routers' core.
         self._core, *others = sorted(os.sched_getaffinity(0))
@@ -64,7 +53,7 @@ class Stage(contextlib.ExitStack):
         return self._ready(Side("no router", self.pod_urls[0], process, None))
 
     def keepwarm(self) -> Side:
-        secret, redis_port, port = secrets.token_hex(16), _free_port(), _free_port()
+        secret, redis_port, port = secrets.token_hex(16), free_port(), free_port()
         redis_url = f"redis://:{secret}@{HOST}:{redis_port}/0"
         redis = os.environ.get("KEEPWARM_REDIS_SERVER", "redis-server")
         self._start(
@@ -93,7 +82,7 @@ class Stage(contextlib.ExitStack):
             host=HOST,
             port=port,
             admin_host=HOST,
-            admin_port=_free_port(),
+            admin_port=free_port(),
             secret=secret,
             snapshot_path=str(self._write("snapshot", msgspec.json.encode(snapshot))),
         )
@@ -108,34 +97,26 @@ class Stage(contextlib.ExitStack):
         return self._ready(Side("Keepwarm", url, process, routes_by_cache))
 
     def opponent(self, environment: Path, policy: str) -> Side:
-        port, metrics_port = _free_port(), _free_port()
-        url = f"http://{HOST}:{port}"
-        flags: list[object] = ["--policy", policy, "--worker-urls", *self.pod_urls]
-        flags += ["--host", HOST, "--port", port, "--log-level", "error"]
-        flags += ["--prometheus-host", HOST, "--prometheus-port", metrics_port]
+        router = VllmRouter(environment, policy, self.pod_urls)
+        flags: list[object] = []
         if policy == "kv_aware":
             flags += ["--kv-event-block-size", BLOCK_TOKENS, "--kv-event-model", MODEL]
             batch = self._write("events", self._stored_events())
             for pod in self.pod_urls:
-                events, replay = _free_port(), _free_port()
+                events, replay = free_port(), free_port()
                 script = Path(__file__).with_name("kv_events.py")
                 self._start(environment / "bin/python", script, events, replay, batch)
                 flags += ["--kv-event-source", f"{pod}=tcp://{HOST}:{events}"]
                 flags += ["--kv-event-replay-source", f"{pod}=tcp://{HOST}:{replay}"]
 
-        def hits() -> int:
-            metrics = self.http.get(f"http://{HOST}:{metrics_port}/metrics").text
-            counter = r'^vllm_router_kv_placement_lookups_total\{.*result="hit".*\} (\d+)'
-            return sum(map(int, re.findall(counter, metrics, re.MULTILINE)))
-
         def routes_by_cache(chat: Chat) -> bool:
-            before = hits()
-            self.http.post(url + CHAT_PATH, content=chat.body)
-            return hits() > before
+            before = router.hits(self.http)
+            self.http.post(router.url + CHAT_PATH, content=chat.body)
+            return router.hits(self.http) > before
 
-        process = self._start("taskset", "-c", self._core, environment / "bin/vllm-router", *flags)
+        process = self._start("taskset", "-c", self._core, *router.command, *flags)
         check = routes_by_cache if policy == "kv_aware" else None
-        return self._ready(Side(policy, url, process, check))
+        return self._ready(Side(policy, router.url, process, check))
 
     def _stored_events(self) -> bytes:
         events = [
@@ -173,7 +154,7 @@ class Stage(contextlib.ExitStack):
     def _start(self, *command: object) -> psutil.Process:
         with (self._folder / "log").open("ab") as log:
             process = subprocess.Popen(
-                list(map(str, command)), env=os.environ | _NO_TELEMETRY, stdout=log, stderr=log
+                list(map(str, command)), env=os.environ | NO_TELEMETRY, stdout=log, stderr=log
             )
         self.callback(process.wait)
         self.callback(process.kill)
@@ -182,8 +163,3 @@ class Stage(contextlib.ExitStack):
     def _write(self, name: str, content: bytes) -> Path:
         (self._folder / name).write_bytes(content)
         return self._folder / name
-
-
-def _free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])

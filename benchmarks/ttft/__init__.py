@@ -1,0 +1,1 @@
+"""Time to first token on real vLLM: Keepwarm beside vllm-router."""

@@ -1,0 +1,80 @@
+"""Measures the time to first token of Keepwarm and of vllm-router, each before two real pods.
+
+Both get the same vLLM, two cores, engine flags, device cache and host cache, and the same requests
+at 70% of the rate that vllm-router sustains. One side runs at a time, so leave the machine alone.
+Needs KEEPWARM_ENGINE_PYTHON, the Python of an environment with vLLM for CPUs.
+
+Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, and the table as report.md. What the
+folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm to
+measure a change. The full form takes about two and a half hours.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+
+from benchmarks.ttft import plan, runs
+from benchmarks.ttft.opponent import ROUND_ROBIN
+from benchmarks.ttft.programs import BenchmarkError
+from benchmarks.ttft.report import report
+from benchmarks.ttft.results import Results
+from benchmarks.ttft.setting import PODS
+from benchmarks.ttft.workloads import RESTART, WORKLOADS
+
+
+def measure(options: argparse.Namespace, results: Results) -> None:
+    form = plan.QUICK if options.quick else plan.FULL
+    if results.form() not in (None, form):
+        raise BenchmarkError(f"{results.folder} has runs of another length. Name another folder.")
+    sides = options.sides or [plan.OPPONENT, plan.KEEPWARM, *[ROUND_ROBIN] * (not options.quick)]
+    workloads = options.workloads or [w for w in WORKLOADS if not (options.quick and w == RESTART)]
+    for turn in plan.turns(results, form, sides, workloads):
+        _prepare_machine()
+        results.save_form(form)
+        runs.take(turn, form, results)
+
+
+def _prepare_machine() -> None:
+    if not os.environ.get("KEEPWARM_ENGINE_PYTHON"):
+        raise BenchmarkError("Set KEEPWARM_ENGINE_PYTHON to the Python that has vLLM for CPUs.")
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < PODS:
+        raise BenchmarkError(f"Needs {PODS} cores, and has {len(cores)}.")
+    # Everything that a side starts inherits these, its router and its new pods too.
+    os.sched_setaffinity(0, cores[:PODS])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.ttft",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("folder", type=Path, help="for the results")
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="one short run of each workload but the restart: five minutes a side",
+    )
+    parser.add_argument("--sides", nargs="+", choices=plan.SIDES)
+    parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS))
+    options = parser.parse_args()
+    # So that pods are stopped however the benchmark is.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    results = Results(options.folder)
+    try:
+        measure(options, results)
+    except BenchmarkError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Stopped. The same command goes on from here.")
+    table = report(results.runs())
+    (results.folder / "report.md").write_text(table)
+    print(f"\n{table}")
+
+
+if __name__ == "__main__":
+    main()
