@@ -13,7 +13,6 @@ MAX_MODEL_LEN = 4096
 # The sizes that Keepwarm would choose for this length: two whole requests, and four times that.
 DEVICE_CACHE_BYTES = 183 * 2**20
 HOST_CACHE_BYTES = 4 * DEVICE_CACHE_BYTES
-DEVICE_CACHE_TOKENS = 8192
 
 
 @dataclass(frozen=True)

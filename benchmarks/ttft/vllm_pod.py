@@ -70,7 +70,7 @@ def command(config: PodConfig, *, host_cache: bool, events: bool) -> list[str]:
         words += ["--kv-transfer-config", json.dumps(_HOST_CACHE)]
     if events:
         words += ["--kv-events-config", json.dumps(_EVENTS), "--enable-scale-out"]
-        words += ["--middleware", "benchmarks.ttft.engine.server_info.ServerInfo"]
+        words += ["--middleware", "benchmarks.ttft.engine.discovery.Discovery"]
     return words
 
 
