@@ -85,8 +85,9 @@ def targets(runs: Sequence[Run]) -> list[Target]:
 
 def _match(runs: Sequence[Run], workload: str) -> _Match:
     ours, theirs = (
-        {run.repeat: figures(run) for run in runs if (run.side, run.workload) == (side, workload)}
+        {(r.repeat, r.rate): figures(r) for r in runs if (r.side, r.workload) == (side, workload)}
         for side in (KEEPWARM, OPPONENT)
     )
+    # The same seed and rate give the same requests at the same times.
     repeats = ours.keys() & theirs.keys()
     return _Match([ours[repeat] for repeat in repeats], [theirs[repeat] for repeat in repeats])
