@@ -19,9 +19,10 @@ NO_TELEMETRY = {
     "OTEL_SDK_DISABLED": "true",
 }
 
-_HITS = re.compile(
-    r'^vllm_router_kv_placement_lookups_total\{.*result="hit".*\} (\d+)', re.MULTILINE
-)
+_HITS = {
+    "kv_aware": r'^vllm_router_kv_placement_lookups_total\{.*result="hit".*\} (\d+)',
+    "cache_aware": r'^vllm_router_prefix_routing_decisions_total\{.*"prefix_hit".*\} (\d+)',
+}
 
 
 def install_opponent(folder: Path) -> None:
@@ -38,6 +39,7 @@ def free_port() -> int:
 class VllmRouter:
     def __init__(self, environment: Path, policy: str, pod_urls: Sequence[str]) -> None:
         port, self._metrics_port = free_port(), free_port()
+        self._policy = policy
         self.url = f"http://{HOST}:{port}"
         self.command: list[object] = [environment / "bin/vllm-router", "--policy", policy]
         self.command += ["--worker-urls", *pod_urls]
@@ -45,6 +47,6 @@ class VllmRouter:
         self.command += ["--prometheus-host", HOST, "--prometheus-port", self._metrics_port]
 
     def hits(self, http: httpx2.Client) -> int:
-        """How often kv_aware has found a prompt's blocks. Set up wrongly, it routes blind."""
+        """How often it has known who holds a prompt. Set up wrongly, it routes blind."""
         metrics = http.get(f"http://{HOST}:{self._metrics_port}/metrics").text
-        return sum(map(int, _HITS.findall(metrics)))
+        return sum(map(int, re.findall(_HITS[self._policy], metrics, re.MULTILINE)))

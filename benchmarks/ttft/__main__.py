@@ -6,7 +6,8 @@ Needs KEEPWARM_ENGINE_PYTHON, the Python of an environment with vLLM for CPUs.
 
 Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, and the table as report.md. What the
 folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm to
-measure a change. The full form takes about two and a half hours.
+measure a change. A new folder begins by finding the rates, which takes four minutes of a quick run.
+The full form takes about two and a half hours.
 """
 
 import argparse
@@ -56,10 +57,10 @@ def main() -> None:
     parser.add_argument(
         "--quick",
         action="store_true",
-        help="one short run of each workload but the restart: five minutes a side",
+        help="one short run of each workload but the restart: about six minutes a side",
     )
-    parser.add_argument("--sides", nargs="+", choices=plan.SIDES)
-    parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS))
+    parser.add_argument("--sides", nargs="+", choices=plan.SIDES, help="only these")
+    parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), help="only these")
     options = parser.parse_args()
     # So that pods are stopped however the benchmark is.
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -19,7 +19,7 @@ from benchmarks.ttft.workloads import Request, text
 
 KV_AWARE, CACHE_AWARE, ROUND_ROBIN = "kv_aware", "cache_aware", "round_robin"
 
-# Its defaults suit large GPU fleets. These suit two pods on CPUs.
+# Where its defaults do not suit two pods on CPUs.
 _TUNING: dict[str, list[object]] = {
     # A block loads from the host cache in under a hundredth of the time that computing it takes.
     KV_AWARE: ["--kv-penalty-host", 0.99],
@@ -69,7 +69,7 @@ class Opponent:
             prompt, hits = text(random.Random(), _PROBE_WORDS), self._router.hits(self._http)
             _cached_tokens(first, prompt)
             found = all(_cached_tokens(self.endpoint, f"{prompt} {n}") for n in range(setting.PODS))
-            if not found or (exact and self._router.hits(self._http) == hits):
+            if not found or self._router.hits(self._http) == hits:
                 raise BenchmarkError(f"{self._policy} does not route by cache.")
 
     def _start_pod(self, core: int) -> VllmPod:

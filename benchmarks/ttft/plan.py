@@ -11,7 +11,7 @@ KEEPWARM = "keepwarm"
 OPPONENT = KV_AWARE
 SIDES = (KV_AWARE, CACHE_AWARE, KEEPWARM, ROUND_ROBIN)
 
-FULL = Form(repeats=3, seconds=180, restart_seconds=180, capacity_seconds=90)
+FULL = Form(repeats=3, seconds=180, restart_seconds=180, capacity_seconds=120)
 QUICK = Form(repeats=1, seconds=45, restart_seconds=150, capacity_seconds=30)
 
 

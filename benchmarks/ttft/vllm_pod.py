@@ -65,11 +65,12 @@ def pod_config(name: str, core: int, model_path: str) -> PodConfig:
 def command(config: PodConfig, *, host_cache: bool, events: bool) -> list[str]:
     words = engine_command(config)
     guard = words.index("--middleware")
-    del words[guard : guard + 2]
+    # This opens the route by which vllm-router has prompts tokenised. Both its policies need it.
+    words[guard : guard + 2] = ["--enable-scale-out"]
     if host_cache:
         words += ["--kv-transfer-config", json.dumps(_HOST_CACHE)]
     if events:
-        words += ["--kv-events-config", json.dumps(_EVENTS), "--enable-scale-out"]
+        words += ["--kv-events-config", json.dumps(_EVENTS)]
         words += ["--middleware", "benchmarks.ttft.engine.discovery.Discovery"]
     return words
 
