@@ -1,12 +1,15 @@
 """What a router replica is told: `python -m router REPLICA.json`."""
 
 import hashlib
+from typing import Annotated
 
 import msgspec
 
 # On the admin address. Both answer with a ReplicaState.
 STATE_PATH = "/state"
 SNAPSHOT_PATH = "/snapshot"
+
+MAX_HELD_REQUESTS = 1024
 
 
 class ReplicaConfig(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,6 +50,7 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     redis_url: str | None = None  # None with the context cache off: route to the least loaded pod
     request_timeout_seconds: float = 600  # the longest silence allowed from a pod
     max_retries: int = 2  # other pods to try while the answer has not begun
+    max_held_requests: Annotated[int, msgspec.Meta(ge=1)] = MAX_HELD_REQUESTS  # by each replica
 
 
 class PodState(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,6 +68,7 @@ class ReplicaState(msgspec.Struct, frozen=True, kw_only=True):
     snapshot_version: int  # -1 while it has none
     pods: tuple[PodState, ...]
     problems: tuple[str, ...] = ()  # why the service is Degraded, as sentences for its page
+    held_requests: int = 0  # waiting in the router for a pod
 
 
 def key_digest(key: str) -> str:

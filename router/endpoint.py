@@ -62,7 +62,10 @@ class Endpoint:
         exchange.watch().add_done_callback(lambda _: task.cancel())
         # Encoded first, because a chat template can change the values that it is given.
         payload = msgspec.json.encode(body)
-        return Call(route, payload, await self._replica.fleet.predict(route.form, body, len(raw)))
+        # A response's stream begins before its prompt is computed.
+        signals = body.get("stream") is True and route.form != "responses"
+        prompts = await self._replica.fleet.predict(route.form, body, len(raw))
+        return Call(route, payload, prompts, tenant, signals)
 
     def _models(self, snapshot: Snapshot) -> bytes:
         # A pod's own answer would show the folder that its weights lie in.

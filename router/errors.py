@@ -13,15 +13,17 @@ _KINDS = {
     404: "not_found_error",
     405: "invalid_request_error",
     413: "request_too_large",
+    429: "rate_limit_error",
     504: "timeout_error",
 }
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_seconds: int = 1) -> None:
         super().__init__(message)
         self.status = status
         self.message = message
+        self.retry_seconds = retry_seconds
         self.kind = _KINDS.get(status, "api_error")
 
 

@@ -1,17 +1,19 @@
 """A service's pods, and the facts about them that the scheduler is shown for each request."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from typing import Any
 
 from router.blocks import Runs
 from router.config import PodState, Snapshot
 from router.mirror import Mirror
-from router.pod import Assignment, Pod
+from router.pod import Pod
 from router.prompts.predictor import Form, Predictor
 from router.prompts.prefixes import Prompt
 from router.prompts.registry import Predictors
-from router.scheduler import Candidate, Costs, Match, pick
+from router.scheduler import Candidate, Match
+from router.traffic import Traffic
 
 REVIEW_SECONDS = 0.2
 
@@ -25,9 +27,9 @@ _MISS = Match()
 class Fleet:
     def __init__(self, secret: str) -> None:
         self._secret = secret
-        self._mirror = Mirror()
+        self.traffic = Traffic()
+        self._mirror = Mirror(self.traffic.see_index)
         self._predictors = Predictors()
-        self._costs = Costs()
         self._pods: dict[tuple[str, str], Pod] = {}
         self._leaving: list[Pod] = []  # no longer listed, and finishing their requests
         self._context_cache = False
@@ -54,6 +56,8 @@ class Fleet:
                 pods[key].watch(context_cache=context_cache)
         self._pods, self._context_cache = pods, context_cache
         self._silence_seconds = snapshot.request_timeout_seconds
+        self.traffic.limit(snapshot.max_held_requests)
+        self.traffic.review(self._takers(()))
 
     def close(self) -> None:
         """Ends the requests that are still running, each with an error that says why."""
@@ -61,6 +65,7 @@ class Fleet:
             pod.unwatch()
             pod.upstream.close("the router was stopped before it had finished")
         self._pods = {}
+        self.traffic.close()
 
     def states(self) -> tuple[PodState, ...]:
         return tuple(pod.state() for pod in self._pods.values())
@@ -78,21 +83,19 @@ class Fleet:
         prompts[None] = Prompt.guess(size)
         return prompts
 
-    def assign(self, prompts: Prompts, tried: Sequence[Pod]) -> Assignment | None:
-        willing = [pod for pod in self._pods.values() if not pod.draining and pod not in tried]
-        # A pod that is thought to be down is a better bet than none.
-        pods = [pod for pod in willing if pod.healthy] or willing
+    def candidates(self, prompts: Prompts, tried: Sequence[Pod]) -> list[Candidate]:
+        pods = self._takers(tried)
         if not pods:
-            return None
+            return []
         self._turn += 1
         first = self._turn % len(pods)  # so that ties go round
         pods = pods[first:] + pods[:first]
 
         runs = {key: self._runs(key, prompt) for key, prompt in prompts.items() if key}
         peer_bits = self._peer_bits()
-        candidates, seen_as = [], []
+        candidates = []
         for pod in pods:
-            life, prompt, match = pod.life, prompts[None], _MISS
+            life = pod.life
             if life and life.predictor in runs:
                 prompt, info = prompts[life.predictor], life.info
                 match = life.copy.holdings.match(
@@ -101,12 +104,18 @@ class Fleet:
                     info.host_blocks,
                     info.block_size,
                 )
-            seen_as.append(prompt)
-            candidates.append(
-                Candidate(prompt.tokens, match, pod.queued_tokens, len(pod.assignments))
-            )
-        chosen = pick(candidates, self._costs).chosen
-        return Assignment(pods[chosen], seen_as[chosen], candidates[chosen].match.tokens)
+                size = info.block_size
+                candidates.append(
+                    Candidate(pod, prompt.tokens, match, prompt.blocks, size, prompt.exact)
+                )
+            else:
+                candidates.append(Candidate(pod, prompts[None].tokens, _MISS, exact=False))
+        return candidates
+
+    def _takers(self, tried: Sequence[Pod]) -> list[Pod]:
+        willing = [pod for pod in self._pods.values() if not pod.draining and pod not in tried]
+        # A pod that is thought to be down is a better bet than none.
+        return [pod for pod in willing if pod.healthy] or willing
 
     def _runs(self, predictor: Predictor, prompt: Prompt) -> Runs:
         # The engine always computes the last token, and with it the block that it lies in.
@@ -127,11 +136,13 @@ class Fleet:
         while True:
             await asyncio.sleep(REVIEW_SECONDS)
             for pod in (*self._pods.values(), *self._leaving):
-                pod.review()
+                pod.review(time.monotonic())
+                pod.audit()
                 pod.upstream.end_silent(self._silence_seconds)
-            for pod in [pod for pod in self._leaving if not pod.assignments]:
+            for pod in [pod for pod in self._leaving if not pod.running]:
                 pod.upstream.close("it was removed")
                 self._leaving.remove(pod)
+            self.traffic.review(self._takers(()))
 
     async def _sweep(self) -> None:
         while True:

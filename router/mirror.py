@@ -7,6 +7,7 @@ keeps what it last knew.
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -52,7 +53,8 @@ class Copy:
 
 
 class Mirror:
-    def __init__(self) -> None:
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
         self.table = BlockTable()
         self.problem: str | None = None
         self._copies: dict[str, Copy] = {}
@@ -119,6 +121,7 @@ class Mirror:
                 change = _decode_change(message["data"])
                 if copy := self._copies.get(change.incarnation):
                     self._apply(copy, change)
+                    self._on_change()
                 await asyncio.sleep(0)  # reading from a full buffer would never yield
 
     def _apply(self, copy: Copy, change: Change) -> None:

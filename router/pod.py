@@ -8,9 +8,9 @@ import msgspec
 from inference.index import POD_INFO_PATH, PodInfo
 from router.audit import Arrivals, compare_tokens
 from router.config import PodAddress, PodState
+from router.load import Load
 from router.mirror import Copy, Mirror
 from router.prompts.predictor import UNPREDICTABLE, Predictor
-from router.prompts.prefixes import Prompt
 from router.prompts.registry import Predictors
 from router.upstream import PodFailure, Upstream
 
@@ -32,17 +32,16 @@ class Life:
         self.arrivals = Arrivals()
 
 
-class Pod:
+class Pod(Load):
     def __init__(
         self, address: PodAddress, secret: str, mirror: Mirror, predictors: Predictors
     ) -> None:
+        super().__init__()
         self.name = address.name
         self.draining = address.draining
         self.upstream = Upstream(address.url, secret)
         self.healthy = False
         self.life: Life | None = None  # None with the context cache off
-        self.assignments: set[Assignment] = set()
-        self.queued_tokens = 0
         self._mirror = mirror
         self._predictors = predictors
         self._description: bytes | None = None
@@ -63,7 +62,7 @@ class Pod:
         return PodState(
             name=self.name,
             healthy=self.healthy,
-            in_flight=len(self.assignments),
+            in_flight=self.running,
             queued_tokens=self.queued_tokens,
             device_blocks=counts["device"],
             host_blocks=counts["host"],
@@ -83,16 +82,21 @@ class Pod:
             return f"Requests to pod {self.name} cannot be routed by cache: {cause}."
         return None
 
-    def review(self) -> None:
-        """Learns from the index what the pod has computed."""
+    @property
+    def is_indexed(self) -> bool:
+        """Whether the blocks that it computes can be expected to show in the index."""
+        if not (life := self.life) or self._mirror.problem or self._disagreement:
+            return False
+        return life.copy.sequence is not None and not life.arrivals.failing
+
+    def has_on_device(self, block: bytes) -> bool:
+        life = self.life
+        return bool(life and self._mirror.table.holders(block) & life.copy.holdings.device_bit)
+
+    def audit(self) -> None:
         if not (life := self.life):
             return
         holders, holdings = self._mirror.table.holders, life.copy.holdings
-        # An answer that is not streamed gives no other sign that its prefill is over.
-        for assignment in self.assignments:
-            block = assignment.prompt.last_block
-            if assignment.queued_tokens and block and holders(block) & holdings.device_bit:
-                assignment.prefilled()
         if self._mirror.problem or life.copy.sequence is None:
             life.arrivals.excuse()
         for block in life.arrivals.expected():
@@ -138,6 +142,7 @@ class Pod:
             info = msgspec.json.decode(description, type=PodInfo)
             predictor = await self._predictors.get(info, self.upstream)
             self.life = Life(info, predictor, self._mirror.follow(info.incarnation))
+            self.device_tokens = info.device_blocks * info.block_size
             return await compare_tokens(self.upstream, predictor)
         except UNPREDICTABLE as error:
             return f"the router cannot tokenise as it does ({error})"
@@ -146,29 +151,3 @@ class Pod:
         if self.life:
             self._mirror.forget(self.life.copy)
         self.life = self._description = self._disagreement = None
-
-
-class Assignment:
-    """A request's share of a pod's load, from the decision until `end`."""
-
-    __slots__ = ("cached_tokens", "pod", "prompt", "queued_tokens")
-
-    def __init__(self, pod: Pod, prompt: Prompt, cached_tokens: int) -> None:
-        self.pod = pod
-        self.prompt = prompt
-        self.cached_tokens = cached_tokens
-        self.queued_tokens = prompt.tokens - cached_tokens
-        pod.queued_tokens += self.queued_tokens
-        pod.assignments.add(self)
-
-    def prefilled(self) -> None:
-        self.pod.queued_tokens -= self.queued_tokens
-        self.queued_tokens = 0
-
-    def succeeded(self) -> None:
-        if self.pod.life and (block := self.prompt.last_block):
-            self.pod.life.arrivals.expect(block)
-
-    def end(self) -> None:
-        self.prefilled()
-        self.pod.assignments.remove(self)

@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+from functools import partial
 
 import msgspec
 
 from router.errors import Dialect, Refusal
 from router.fleet import Fleet, Prompts
-from router.pod import Assignment, Pod
+from router.pod import Pod
 from router.routes import Route
 from router.rsgi import Exchange, Headers
+from router.traffic import Ticket, Traffic
 from router.upstream import Connection, PodFailure, PodSilent
 
 logger = logging.getLogger(__name__)
@@ -23,37 +25,45 @@ class Call(msgspec.Struct):
     route: Route
     payload: bytes  # emptied once the answer begins, so that open streams hold no prompts
     prompts: Prompts
+    tenant: str
+    signals_first_token: bool  # the answer's first bytes come when the prefill is over
 
 
 async def relay(fleet: Fleet, call: Call, retries: int, exchange: Exchange) -> None:
     tried: list[Pod] = []
     refusal = Refusal(503, "The service has no pod to answer. Try again shortly.")
-    while len(tried) <= retries and (assignment := fleet.assign(call.prompts, tried)):
-        pod = assignment.pod
-        tried.append(pod)
+    traffic = fleet.traffic
+    while len(tried) <= retries:
+        candidates = partial(fleet.candidates, call.prompts, tried)
+        ticket = Ticket(call.tenant, len(call.payload), candidates, call.signals_first_token)
         try:
-            await _attempt(assignment, call, exchange)
+            if held := traffic.arrive(ticket):
+                await held
+            if ticket.refusal or not ticket.grant:
+                raise ticket.refusal or refusal
+            tried.append(ticket.pod)
+            await _attempt(traffic, ticket, call, exchange)
         except PodFailure as failure:
-            refusal = _blame(pod, failure)
+            refusal = _blame(ticket.pod, failure)
             if isinstance(failure, PodSilent):
                 break  # the client has waited as long as the service allows
         else:
             return
         finally:
-            assignment.end()
+            traffic.leave(ticket)
     raise refusal
 
 
-async def _attempt(assignment: Assignment, call: Call, exchange: Exchange) -> None:
+async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, exchange: Exchange) -> None:
     """Raises PodFailure only while the client has been sent nothing."""
-    pod, route = assignment.pod, call.route
+    pod, route = ticket.pod, call.route
     reply = await pod.upstream.send("POST", route.path, call.payload)
     try:
         # vLLM sends a stream's headers before it reads the prompt, so they prove little.
         data = await reply.read()
-        if route.form != "responses":  # whose first event also comes early
-            assignment.prefilled()
         status = reply.status
+        if call.signals_first_token and status == 200 and data:
+            traffic.prefilled(ticket)
         if status in (401, 500, 502, 503):
             logger.warning("Pod %s answered %d: %.500r", pod.name, status, data)
             raise PodFailure(f"it answered with status {status}")
@@ -62,7 +72,7 @@ async def _attempt(assignment: Assignment, call: Call, exchange: Exchange) -> No
         headers = [
             ("content-type", reply.content_type),
             ("x-keepwarm-pod", pod.name),
-            ("x-keepwarm-expected-cached-tokens", str(assignment.cached_tokens)),
+            ("x-keepwarm-expected-cached-tokens", str(ticket.cached_tokens)),
         ]
         if reply.content_type.startswith("text/event-stream"):
             call.payload = b""
@@ -75,7 +85,7 @@ async def _attempt(assignment: Assignment, call: Call, exchange: Exchange) -> No
             exchange.write_bytes(status, headers, data)
             whole = status == 200
         if whole:
-            assignment.succeeded()
+            ticket.succeeded()
     finally:
         pod.upstream.release(reply)
 

@@ -50,4 +50,5 @@ class Replica:
             snapshot_version=self._settings[0].version,
             pods=self.fleet.states(),
             problems=self.fleet.problems(),
+            held_requests=self.fleet.traffic.held_requests,
         )

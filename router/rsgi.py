@@ -45,6 +45,6 @@ def refuse(exchange: Exchange, refusal: Refusal, dialect: Dialect) -> None:
     headers = [JSON]
     if refusal.status == 401:
         headers.append(("www-authenticate", "Bearer"))
-    elif refusal.status == 503:
-        headers.append(("retry-after", "1"))
+    elif refusal.status in (429, 503):
+        headers.append(("retry-after", str(refusal.retry_seconds)))
     exchange.write_bytes(refusal.status, headers, dialect.error_body(refusal))

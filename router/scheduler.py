@@ -1,17 +1,17 @@
-"""Picks the pod that should give the first token soonest. Pure: no clock, state or I/O."""
+"""Picks the pod that should give the first token soonest. Time is passed in."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from router.load import Load
+from router.rates import Amounts, Rates
 
-class Costs(msgspec.Struct, frozen=True):
-    """Time, counted in the time that a pod takes to compute one token of a prompt."""
-
-    host_token: float = 0.01
-    peer_token: float = 0.02
-    # Each running request makes every step longer.
-    running_request: float = 16
+# A request's own work also delays others. Without that in the score, a busy service would spend
+# itself on moving and recomputing prefixes. Both figures come from benchmarks/simulator.
+_COST_TO_EACH_WAITING = 2
+_COST_TO_EACH_RUNNING = 0.05
 
 
 class Match(msgspec.Struct, frozen=True, gc=False):
@@ -27,29 +27,50 @@ class Match(msgspec.Struct, frozen=True, gc=False):
 
 
 class Candidate(msgspec.Struct, frozen=True, gc=False):
-    prompt_tokens: int  # by this pod's tokenizer
+    """A prompt as one pod would see it."""
+
+    load: Load
+    tokens: int
     match: Match
-    queued_tokens: int  # still to compute, for requests that came earlier
-    in_flight: int
+    blocks: Sequence[bytes] = ()
+    block_size: int = 1
+    exact: bool = True  # or else `tokens` is a guess
+
+    def amounts(self) -> Amounts:
+        match = self.match
+        new = self.tokens - match.tokens
+        return 1, new, new * (self.tokens - new / 2), match.host, match.peer, self.load.running
 
 
-class Decision(msgspec.Struct, frozen=True, gc=False):
-    chosen: int  # a position among the candidates
-    scores: tuple[float, ...]  # each candidate's time to the first token
+def pick(
+    candidates: Sequence[Candidate],
+    rates: Rates,
+    now: float,
+    promised: Mapping[Load, float],
+    crowd: float,
+) -> tuple[Candidate, float]:
+    """The best candidate, the earlier of equals, and the seconds that it would compute for.
 
-
-def time_to_first_token(candidate: Candidate, costs: Costs) -> float:
-    match = candidate.match
-    return (
-        candidate.queued_tokens
-        + candidate.in_flight * costs.running_request
-        + match.host * costs.host_token
-        + match.peer * costs.peer_token
-        + (candidate.prompt_tokens - match.tokens)
-    )
-
-
-def pick(candidates: Sequence[Candidate], costs: Costs) -> Decision:
-    """A tie goes to the earlier candidate. With no tokens known, the least loaded one wins."""
-    scores = tuple([time_to_first_token(candidate, costs) for candidate in candidates])
-    return Decision(scores.index(min(scores)), scores)
+    `promised` is the work of the held requests that are ahead of this one, and `crowd` the number
+    of requests for each pod that are waiting for a first token.
+    """
+    best, least, its_work = candidates[0], math.inf, 0.0
+    weight = 1 + _COST_TO_EACH_WAITING * crowd
+    for candidate in candidates:
+        load, match, tokens = candidate.load, candidate.match, candidate.tokens
+        work = rates.computing(match.device + match.host + match.peer, tokens) * load.slowness
+        seconds = (work + match.host * rates.host + match.peer * rates.peer) * weight
+        if load.running:
+            seconds += load.running * (rates.running + work * _COST_TO_EACH_RUNNING)
+            if seconds >= least:
+                continue
+            seconds += load.wait(now)
+            # What does not fit on the device must wait for others to end.
+            excess = load.running_tokens + tokens - load.device_tokens
+            if excess > 0:
+                seconds += min(excess, tokens) * rates.token
+        if promised:
+            seconds += promised.get(load, 0)
+        if seconds < least:
+            best, least, its_work = candidate, seconds, work
+    return best, its_work

@@ -88,6 +88,9 @@ class Router:
     def problems(self):
         return " ".join(self.admin.state().problems)
 
+    def held(self):
+        return self.admin.state().held_requests
+
     def idle(self):
         return not any(pod.in_flight or pod.queued_tokens for pod in self.admin.state().pods)
 
@@ -97,10 +100,10 @@ class Router:
     def stream(self, path, body, tenant="acme"):
         return self.http.stream("POST", path, json=body | {"stream": True}, headers=bearer(tenant))
 
-    def connect(self, path, body):
+    def connect(self, path, body, tenant="acme"):
         """A socket on which the request has been sent, for a client that leaves by closing it."""
         content = msgspec.json.encode(body)
-        head = f"POST {path} HTTP/1.1\r\nhost: router\r\nx-api-key: {KEYS['acme']}\r\n"
+        head = f"POST {path} HTTP/1.1\r\nhost: router\r\nx-api-key: {KEYS[tenant]}\r\n"
         caller = socket.create_connection(("127.0.0.1", self.config.port), timeout=60)
         caller.sendall(f"{head}content-length: {len(content)}\r\n\r\n".encode() + content)
         return caller

@@ -1,0 +1,221 @@
+"""Decides when each request goes to a pod, and to which. Time is passed in, and there is no I/O.
+
+An engine takes prompts in the order that they come. So a pod is given only enough to stay busy, and
+the rest waits here, where a short prompt can go first and any pod can still be chosen.
+"""
+
+import bisect
+import math
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from router.load import PATIENCE_SECONDS, Load, Prefill
+from router.queue import Place, Queue
+from router.rates import Rates
+from router.scheduler import Candidate, Match, pick
+
+# Kept in a pod's backlog besides the time that a request takes to get there, for full batches.
+LEAD_SECONDS = 0.05
+MOST_HELD_BYTES = 256 * 2**20
+MOST_HELD_SECONDS = 300  # of work for each pod
+_MOST_RETRY_SECONDS = 60
+_NOTHING_PROMISED: dict[Load, float] = {}
+
+
+class Grant(msgspec.Struct, eq=False, gc=False):
+    """A request's share of a pod's load, from the decision until `Dispatcher.end`."""
+
+    candidate: Candidate
+    prefill: Prefill
+    new_blocks: Sequence[bytes] = ()  # those that others may wait for
+    computed: bool = False  # they are known to exist
+
+
+class Request:
+    """What the dispatcher needs of a request. It is told its fate by one call of the last three."""
+
+    tenant: str
+    size: int  # in bytes
+    leader: Grant | None = None  # computes a prefix of this prompt, or has just done so
+    shared_tokens = 0
+
+    def candidates(self) -> list[Candidate]:
+        raise NotImplementedError
+
+    def is_watched(self, candidate: Candidate) -> bool:
+        """Whether there will be a sign when its prefill is over."""
+        raise NotImplementedError
+
+    def send(self, grant: Grant) -> None:
+        raise NotImplementedError
+
+    def turn_away(self, retry_seconds: int) -> None:
+        raise NotImplementedError
+
+    def find_no_pod(self) -> None:
+        raise NotImplementedError
+
+
+class Dispatcher:
+    """While `held` has requests, `release` is due after each change, and at the time it returns."""
+
+    def __init__(self, most_held: int) -> None:
+        self.rates = Rates()
+        self.most_held = most_held
+        self.loads: Collection[Load] = ()  # of the pods that take requests
+        self.held: dict[Request, Place[Request]] = {}
+        self._queue: Queue[Request] = Queue()
+        self._computing: dict[bytes, Grant] = {}
+        self._prefilling = 0
+        self._following: set[Request] = set()
+
+    def arrive(self, request: Request, now: float) -> None:
+        candidates = request.candidates()
+        if not candidates:
+            request.find_no_pod()
+            return
+        candidate, work = pick(candidates, self.rates, now, _NOTHING_PROMISED, self._crowd())
+        if not candidate.tokens:  # nothing is known to need computing
+            self._send(request, candidate, work, now, passing=True)
+            return
+        if self._computing and self._follows(request, candidates, now):
+            work = self.rates.computing(request.shared_tokens, candidate.tokens)
+        elif candidate.load.opens_at(now, self._lead()) <= now:
+            # Those that are held have the first claim to a pod that is open.
+            if not self.held:
+                self._send(request, candidate, work, now, passing=False)
+                return
+        elif candidate.load.lets_pass(work, now):
+            self._send(request, candidate, work, now, passing=True)
+            return
+        self._hold(request, work, now)
+
+    def withdraw(self, request: Request, served: float = 0) -> None:
+        self._queue.remove(self.held.pop(request), served)
+        self._following.discard(request)
+
+    def prefilled(self, grant: Grant, now: float, *, on_time: bool) -> None:
+        if grant.prefill.over:
+            return
+        self._prefilling -= grant.prefill.amounts is not None
+        grant.candidate.load.finish(grant.prefill, self.rates, now, on_time=on_time)
+        for block in grant.new_blocks:
+            if self._computing.get(block) is grant:
+                del self._computing[block]
+        grant.new_blocks = ()
+        grant.computed |= on_time
+
+    def end(self, grant: Grant, now: float) -> None:
+        self.prefilled(grant, now, on_time=False)
+        grant.candidate.load.running -= 1
+        grant.candidate.load.running_tokens -= grant.candidate.tokens
+
+    def release(self, now: float) -> float:
+        """Sends what can go now, and says when to look again if nothing else happens."""
+        for request in [r for r in self._following if not self._is_awaited(r.leader, now)]:
+            self._following.remove(request)
+        while self.held and self._release_one(now):
+            pass
+        lead = self._lead()
+        times = [at for load in self.loads if (at := load.opens_at(now, lead)) > now]
+        times += [r.leader.prefill.due + PATIENCE_SECONDS for r in self._following if r.leader]
+        return min(times, default=math.inf)
+
+    def _release_one(self, now: float) -> bool:
+        """Goes down the queue. A request that is better off waiting books its pod for itself."""
+        lead = self._lead()
+        any_open = any(load.opens_at(now, lead) <= now for load in self.loads)
+        promised: dict[Load, float] = {}
+        for place in self._queue:
+            request = place.item
+            if request in self._following:
+                continue
+            candidates = self._candidates(request)
+            if not candidates:
+                self.withdraw(request)
+                request.find_no_pod()
+                return True
+            if self._computing and self._follows(request, candidates, now):
+                continue
+            candidate, work = pick(candidates, self.rates, now, promised, self._crowd())
+            load = candidate.load
+            is_open = load.opens_at(now, lead) <= now
+            if is_open or load.lets_pass(work, now):
+                self.withdraw(request, served=work)
+                self._send(request, candidate, work, now, passing=not is_open)
+                return True
+            if not any_open:
+                break
+            promised[load] = promised.get(load, 0) + work
+        return False
+
+    def _candidates(self, request: Request) -> list[Candidate]:
+        candidates = request.candidates()
+        if (leader := request.leader) and leader.computed:
+            # The index may be a moment behind the first token.
+            for at, candidate in enumerate(candidates):
+                behind = candidate.match.tokens < request.shared_tokens
+                if behind and candidate.load is leader.candidate.load:
+                    match = Match(device=request.shared_tokens)
+                    candidates[at] = msgspec.structs.replace(candidate, match=match)
+        return candidates
+
+    def _follows(self, request: Request, candidates: list[Candidate], now: float) -> bool:
+        """Makes a request wait, if a pod is computing enough of what it lacks."""
+        best = max(candidates, key=lambda candidate: candidate.match.tokens)
+        cached, blocks, size = best.match.tokens, best.blocks, best.block_size
+        reusable = min(len(blocks), (best.tokens - 1) // size)
+        first = cached // size
+        leader = self._computing.get(blocks[first]) if first < reusable else None
+        if not (leader and self._is_awaited(leader, now)):
+            return False
+        theirs = leader.candidate.blocks
+        end = min(reusable, len(theirs))
+        shared = size * bisect.bisect(
+            range(end), False, first, key=lambda n: blocks[n] != theirs[n]
+        )
+        saved = self.rates.computing(cached, shared)
+        # Waiting also takes as long as the part of the other prompt that is of no use here.
+        if saved < self.rates.request + self.rates.computing(shared, leader.candidate.tokens):
+            return False
+        request.leader, request.shared_tokens = leader, shared
+        self._following.add(request)
+        return True
+
+    def _is_awaited(self, leader: Grant | None, now: float) -> bool:
+        if leader is None or leader.prefill.over:
+            return False
+        return now < leader.prefill.due + PATIENCE_SECONDS
+
+    def _crowd(self) -> float:
+        """The requests for each pod that are waiting for a first token."""
+        return (len(self.held) + self._prefilling) / (len(self.loads) or 1)
+
+    def _lead(self) -> float:
+        return LEAD_SECONDS + self.rates.request
+
+    def _send(
+        self, request: Request, candidate: Candidate, work: float, now: float, *, passing: bool
+    ) -> None:
+        cached = candidate.match.tokens
+        amounts = candidate.amounts() if request.is_watched(candidate) else None
+        grant = Grant(candidate, Prefill(candidate.tokens - cached, work, amounts, 0, passing))
+        candidate.load.running += 1
+        candidate.load.running_tokens += candidate.tokens
+        candidate.load.start(grant.prefill, self.rates, now)
+        self._prefilling += amounts is not None
+        if amounts and work > self.rates.request:
+            grant.new_blocks = candidate.blocks[cached // candidate.block_size :]
+            self._computing.update(dict.fromkeys(grant.new_blocks, grant))
+        request.send(grant)
+
+    def _hold(self, request: Request, work: float, now: float) -> None:
+        pods = max(1, len(self.loads))
+        shares = 1 / self.most_held, request.size / MOST_HELD_BYTES, work / pods / MOST_HELD_SECONDS
+        place = self.held[request] = Place(request, request.tenant, now, work, min(1, max(shares)))
+        self._queue.add(place)
+        while surplus := self._queue.surplus():
+            self.withdraw(surplus.item)
+            seconds = sum([other.work for other in self.held.values()]) / pods
+            surplus.item.turn_away(max(1, min(_MOST_RETRY_SECONDS, math.ceil(seconds))))

@@ -1,0 +1,73 @@
+"""The order in which held requests are served: fair between tenants, short first, and aged."""
+
+import bisect
+import heapq
+import operator
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+# Later requests go ahead of one for at most this many times the work that it needs more than they.
+AGING = 10
+
+T = TypeVar("T")
+
+
+class Place(Generic[T]):
+    __slots__ = ("arrived", "item", "rank", "share", "tenant", "work")
+
+    def __init__(self, item: T, tenant: str, arrived: float, work: float, share: float) -> None:
+        self.item = item
+        self.tenant = tenant
+        self.arrived = arrived
+        self.work = work
+        self.share = share  # of the queue's room
+        self.rank = arrived + AGING * work
+
+
+class _Line(Generic[T]):
+    """One tenant's requests."""
+
+    def __init__(self, served: float) -> None:
+        self.places: list[Place[T]] = []
+        self.served = served  # seconds of work
+        self.share = 0.0
+
+    def turns(self) -> Iterator[tuple[float, Place[T]]]:
+        served = self.served
+        for place in self.places:
+            served += place.work
+            yield served, place
+
+
+class Queue(Generic[T]):
+    def __init__(self) -> None:
+        self._lines: dict[str, _Line[T]] = {}
+
+    def __iter__(self) -> Iterator[Place[T]]:
+        """The queue must not change meanwhile."""
+        turns = [line.turns() for line in self._lines.values()]
+        return (place for _, place in heapq.merge(*turns, key=operator.itemgetter(0)))
+
+    def add(self, place: Place[T]) -> None:
+        line = self._lines.get(place.tenant)
+        if line is None:
+            # A tenant saves up nothing while it is away.
+            served = max((other.served for other in self._lines.values()), default=0.0)
+            line = self._lines[place.tenant] = _Line(served)
+        bisect.insort(line.places, place, key=operator.attrgetter("rank"))
+        line.share += place.share
+
+    def remove(self, place: Place[T], served: float = 0) -> None:
+        line = self._lines[place.tenant]
+        line.places.remove(place)
+        line.served += served
+        line.share -= place.share
+        if not line.places:
+            del self._lines[place.tenant]
+
+    def surplus(self) -> Place[T] | None:
+        """While the queue is over full, the last request of the tenant that takes up the most."""
+        lines = self._lines.values()
+        if round(sum([line.share for line in lines]), 9) <= 1:
+            return None
+        return max(lines, key=operator.attrgetter("share")).places[-1]

@@ -1,0 +1,99 @@
+"""What would take minutes through a router, with the time passed in."""
+
+import pytest
+
+from router.dispatcher import MOST_HELD_BYTES, Dispatcher, Request
+from router.load import PATIENCE_SECONDS, Load
+from router.queue import AGING
+from router.scheduler import Candidate, Match
+
+SECOND = 20_000  # the tokens that take about that long, by the first guess at the rates
+
+
+class Asked(Request):
+    grant = retry_seconds = None
+
+    def __init__(self, dispatcher, tokens, now=0, *, size=1, watched=True, blocks=()):
+        self.tenant, self.size, self._watched = "acme", size, watched
+        self._candidates = [
+            Candidate(load, tokens, Match(), blocks, 1000) for load in dispatcher.loads
+        ]
+        dispatcher.arrive(self, now)
+        dispatcher.release(now)
+
+    def candidates(self):
+        return list(self._candidates)
+
+    def is_watched(self, candidate):
+        return self._watched
+
+    def send(self, grant):
+        self.grant = grant
+
+    def turn_away(self, retry_seconds):
+        self.retry_seconds = retry_seconds
+
+
+def service(pods=1):
+    dispatcher = Dispatcher(most_held=1024)
+    dispatcher.loads = [Load() for _ in range(pods)]
+    return dispatcher
+
+
+def test_a_long_prompt_is_served_although_shorter_ones_never_stop_coming():
+    dispatcher, now = service(), 0
+    sent = [Asked(dispatcher, SECOND)]
+    long = Asked(dispatcher, 2 * SECOND)
+    while not long.grant:
+        sent += [Asked(dispatcher, SECOND, now) for _ in range(2)]
+        now += 1
+        dispatcher.end(sent.pop(0).grant, now)
+        dispatcher.release(now)
+        assert now < 4 * AGING
+    assert now > AGING
+
+
+def test_a_first_token_that_never_comes_does_not_keep_the_pod_closed():
+    dispatcher = service()
+    asked = [Asked(dispatcher, SECOND) for _ in range(3)]
+    assert dispatcher.release(0) == pytest.approx(1, abs=0.1)
+    assert not asked[1].grant
+    dispatcher.release(1.1)
+    assert asked[1].grant
+    again = dispatcher.release(3)
+    assert not asked[2].grant
+    assert again < 2 + PATIENCE_SECONDS
+    dispatcher.release(again)
+    assert asked[2].grant
+
+
+def test_prefills_whose_end_cannot_be_seen_are_spread_and_never_held():
+    dispatcher = service(pods=2)
+    asked = [Asked(dispatcher, SECOND, watched=False) for _ in range(100)]
+    assert all(request.grant for request in asked)
+    assert [load.running for load in dispatcher.loads] == [50, 50]
+
+
+def test_a_prefix_is_not_awaited_for_ever_from_a_pod_that_hangs():
+    dispatcher, blocks = service(pods=2), [b"%d" % n for n in range(17)]
+    first, second = (Asked(dispatcher, SECOND, blocks=blocks) for _ in range(2))
+    assert not second.grant
+    dispatcher.release(dispatcher.release(2))
+    assert second.grant.candidate.load is not first.grant.candidate.load
+
+
+def test_a_short_shared_opening_is_not_worth_waiting_for():
+    dispatcher = service(pods=2)
+    for name in (b"a", b"b"):
+        blocks = [b"opening", *(name + b"%d" % n for n in range(16))]
+        assert Asked(dispatcher, SECOND, blocks=blocks).grant
+
+
+@pytest.mark.parametrize(
+    ("tokens", "size", "room"), [(SECOND, MOST_HELD_BYTES // 4, 4), (20 * SECOND, 1, 3)]
+)
+def test_the_queue_is_bounded_in_bytes_and_in_work(tokens, size, room):
+    dispatcher = service()
+    asked = [Asked(dispatcher, tokens, size=size) for _ in range(10)]
+    assert len(dispatcher.held) == room
+    assert all(1 <= request.retry_seconds <= 60 for request in asked[1 + room :])
