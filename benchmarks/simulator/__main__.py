@@ -1,0 +1,76 @@
+"""Simulates Keepwarm's scheduler beside four published rules, on public traces.
+
+Each router's highest rate is the one at which 90% of requests get a first token within a limit.
+Times are then taken for all at one rate: 90% of the highest of the best rule without peer pull.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from benchmarks.simulator.hardware import HARDWARE, Hardware
+from benchmarks.simulator.rules import RULES
+from benchmarks.simulator.run import OURS, Setup, highest_rate, simulate
+from benchmarks.simulator.traces import TRACES, Trace
+
+COMMON_LOAD = 0.9
+
+
+def compare(trace: Trace, pods: int, hardware: Hardware, rate: float | None) -> None:
+    arrivals = partial(trace.arrivals, pods, block_tokens=hardware.block_tokens)
+    setups = [
+        Setup(name, pull, pods, hardware) for name in (*RULES, OURS) for pull in (False, True)
+    ]
+    highest: dict[Setup, float] = {}
+    if rate is None:
+        guess = pods / (hardware.token * hardware.block_tokens * 64)
+        for setup in setups:
+            highest[setup] = highest_rate(setup, arrivals, guess)
+            guess = highest[setup] or guess
+        best = max(highest[setup] for setup in setups if setup.router != OURS and not setup.pull)
+        if not best:
+            print("No rule meets the limit at any rate. Give one with --rate.")
+            return
+        rate = COMMON_LOAD * best
+    print(f"{pods} pods, times at {rate:.3g} requests a second:\n")
+    print("| Router | Peer pull | Mean, s | p90 | p99 | Between tokens, ms | Hits | Highest rate |")
+    print("|---" * 8 + "|")
+    common = arrivals(rate)
+    for setup in setups:
+        got = simulate(setup, common)
+        cells = [setup.router, "yes" if setup.pull else "no"]
+        cells += [f"{seconds:.2f}" for seconds in (got.mean, got.p90, got.p99)]
+        cells += [f"{got.between_tokens * 1000:.0f}", f"{got.hit_rate:.1%}"]
+        print(
+            "|", " | ".join([*cells, f"{highest[setup]:.3g}" if highest else ""]), "|", flush=True
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.simulator", description=__doc__)
+    parser.add_argument(
+        "traces", type=Path, help="the folder of conversation-30min.jsonl.gz and agent-sessions/"
+    )
+    parser.add_argument("--trace", choices=TRACES, nargs="+", default=list(TRACES))
+    parser.add_argument("--pods", type=int, nargs="+", default=[8, 64], help="(default 8 64)")
+    parser.add_argument("--hardware", choices=HARDWARE, default="h100")
+    parser.add_argument("--half", choices=("tune", "report"), default="report")
+    parser.add_argument("--rate", type=float, help="for each pod, a second; skips the search")
+    options = parser.parse_args()
+    if min(options.pods) < 1 or (options.rate is not None and options.rate <= 0):
+        parser.error("--pods and --rate must be above 0")
+    try:
+        traces = [TRACES[name](options.traces, options.half) for name in options.trace]
+    except (OSError, ValueError) as error:
+        parser.error(f"cannot read the traces: {error}")
+    hardware = HARDWARE[options.hardware]
+    print(f"These figures are simulated. Costs: {hardware.source}.")
+    print(f"The limit is {hardware.limit_seconds:g} s. Each trace's '{options.half}' half is used.")
+    for trace in traces:
+        for pods in options.pods:
+            print(f"\nOn {trace.credit}, with ", end="")
+            compare(trace, pods, hardware, options.rate and options.rate * pods)
+
+
+if __name__ == "__main__":
+    main()
