@@ -20,6 +20,11 @@ LEAD_SECONDS = 0.05
 MOST_HELD_BYTES = 256 * 2**20
 MOST_HELD_SECONDS = 300  # of work for each pod
 _MOST_RETRY_SECONDS = 60
+# A long queue is gone through a little at a time, so that the streams do not stall. Behind its
+# head, a request that chose to wait for a pod is not asked again for a moment.
+_BOOKINGS_A_RELEASE = 6
+_HEAD = 2
+_BOOKING_SECONDS = 0.5
 _NOTHING_PROMISED: dict[Load, float] = {}
 
 
@@ -39,6 +44,7 @@ class Request:
     size: int  # in bytes
     leader: Grant | None = None  # computes a prefix of this prompt, or has just done so
     shared_tokens = 0
+    booking: tuple[Load, float, float] | None = None  # the pod, the work, and when it chose
 
     def candidates(self) -> list[Candidate]:
         raise NotImplementedError
@@ -68,6 +74,7 @@ class Dispatcher:
         self._queue: Queue[Request] = Queue()
         self._computing: dict[bytes, Grant] = {}
         self._prefilling = 0
+        self._bookings_left = 0
         self._following: set[Request] = set()
 
     def arrive(self, request: Request, now: float) -> None:
@@ -115,8 +122,11 @@ class Dispatcher:
         """Sends what can go now, and says when to look again if nothing else happens."""
         for request in [r for r in self._following if not self._is_awaited(r.leader, now)]:
             self._following.remove(request)
+        self._bookings_left = _BOOKINGS_A_RELEASE
         while self.held and self._release_one(now):
             pass
+        if not self._bookings_left:
+            return now
         lead = self._lead()
         times = [at for load in self.loads if (at := load.opens_at(now, lead)) > now]
         times += [r.leader.prefill.due + PATIENCE_SECONDS for r in self._following if r.leader]
@@ -127,17 +137,26 @@ class Dispatcher:
         lead = self._lead()
         any_open = any(load.opens_at(now, lead) <= now for load in self.loads)
         promised: dict[Load, float] = {}
-        for place in self._queue:
-            request = place.item
-            if request in self._following:
-                continue
+        waiting = (place.item for place in self._queue if place.item not in self._following)
+        for position, request in enumerate(waiting):
+            if request.booking:
+                load, work, when = request.booking
+                stands = now <= when + (_BOOKING_SECONDS if position >= _HEAD else 0)
+                if stands and load.opens_at(now, lead) > now:
+                    promised[load] = promised.get(load, 0) + work
+                    continue
+            if not self._bookings_left:
+                break
             candidates = self._candidates(request)
             if not candidates:
                 self.withdraw(request)
                 request.find_no_pod()
                 return True
             if self._computing and self._follows(request, candidates, now):
-                continue
+                # It moves up, since it now has less to compute.
+                work = self.rates.computing(request.shared_tokens, candidates[0].tokens)
+                self._queue.shorten(self.held[request], work)
+                return True
             candidate, work = pick(candidates, self.rates, now, promised, self._crowd())
             load = candidate.load
             is_open = load.opens_at(now, lead) <= now
@@ -147,6 +166,8 @@ class Dispatcher:
                 return True
             if not any_open:
                 break
+            self._bookings_left -= 1
+            request.booking = load, work, now
             promised[load] = promised.get(load, 0) + work
         return False
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Place(Generic[T]):
-    __slots__ = ("arrived", "item", "rank", "share", "tenant", "work")
+    __slots__ = ("arrived", "item", "share", "tenant", "work")
 
     def __init__(self, item: T, tenant: str, arrived: float, work: float, share: float) -> None:
         self.item = item
@@ -21,7 +21,10 @@ class Place(Generic[T]):
         self.arrived = arrived
         self.work = work
         self.share = share  # of the queue's room
-        self.rank = arrived + AGING * work
+
+
+def _rank(place: Place[T]) -> float:
+    return place.arrived + AGING * place.work
 
 
 class _Line(Generic[T]):
@@ -42,6 +45,7 @@ class _Line(Generic[T]):
 class Queue(Generic[T]):
     def __init__(self) -> None:
         self._lines: dict[str, _Line[T]] = {}
+        self._served = 0.0  # the most of any tenant, also of those that have nothing held now
 
     def __iter__(self) -> Iterator[Place[T]]:
         """The queue must not change meanwhile."""
@@ -52,18 +56,22 @@ class Queue(Generic[T]):
         line = self._lines.get(place.tenant)
         if line is None:
             # A tenant saves up nothing while it is away.
-            served = max((other.served for other in self._lines.values()), default=0.0)
-            line = self._lines[place.tenant] = _Line(served)
-        bisect.insort(line.places, place, key=operator.attrgetter("rank"))
+            line = self._lines[place.tenant] = _Line(self._served)
+        bisect.insort(line.places, place, key=_rank)
         line.share += place.share
 
     def remove(self, place: Place[T], served: float = 0) -> None:
         line = self._lines[place.tenant]
         line.places.remove(place)
         line.served += served
+        self._served = max(self._served, line.served)
         line.share -= place.share
         if not line.places:
             del self._lines[place.tenant]
+
+    def shorten(self, place: Place[T], work: float) -> None:
+        place.work = work
+        self._lines[place.tenant].places.sort(key=_rank)
 
     def surplus(self) -> Place[T] | None:
         """While the queue is over full, the last request of the tenant that takes up the most."""

@@ -11,12 +11,14 @@ SECOND = 20_000  # the tokens that take about that long, by the first guess at t
 
 
 class Asked(Request):
+    tenant = "acme"
     grant = retry_seconds = None
 
-    def __init__(self, dispatcher, tokens, now=0, *, size=1, watched=True, blocks=()):
-        self.tenant, self.size, self._watched = "acme", size, watched
+    def __init__(self, dispatcher, tokens, now=0, *, size=1, watched=True, blocks=(), holder=None):
+        self.size, self._watched = size, watched
         self._candidates = [
-            Candidate(load, tokens, Match(), blocks, 1000) for load in dispatcher.loads
+            Candidate(load, tokens, Match((tokens - 100) * (load is holder)), blocks, 1000)
+            for load in dispatcher.loads
         ]
         dispatcher.arrive(self, now)
         dispatcher.release(now)
@@ -32,6 +34,10 @@ class Asked(Request):
 
     def turn_away(self, retry_seconds):
         self.retry_seconds = retry_seconds
+
+
+class AskedByAnother(Asked):
+    tenant = "zenith"
 
 
 def service(pods=1):
@@ -51,6 +57,19 @@ def test_a_long_prompt_is_served_although_shorter_ones_never_stop_coming():
         dispatcher.release(now)
         assert now < 4 * AGING
     assert now > AGING
+
+
+def test_a_long_prompt_is_served_although_another_tenant_always_has_a_short_one_waiting():
+    dispatcher, now = service(), 0
+    running = Asked(dispatcher, SECOND)
+    long = AskedByAnother(dispatcher, 3 * SECOND)
+    while not long.grant:
+        waiting = Asked(dispatcher, SECOND, now)
+        now += 1
+        dispatcher.end(running.grant, now)
+        dispatcher.release(now)
+        running = waiting
+        assert now < 10
 
 
 def test_a_first_token_that_never_comes_does_not_keep_the_pod_closed():
@@ -87,6 +106,20 @@ def test_a_short_shared_opening_is_not_worth_waiting_for():
     for name in (b"a", b"b"):
         blocks = [b"opening", *(name + b"%d" % n for n in range(16))]
         assert Asked(dispatcher, SECOND, blocks=blocks).grant
+
+
+def test_an_idle_pod_finds_work_behind_many_requests_that_wait_for_another():
+    dispatcher = service(pods=2)
+    busy = Asked(dispatcher, SECOND).grant.candidate.load
+    (idle,) = set(dispatcher.loads) - {busy}
+    other = Asked(dispatcher, SECOND)
+    loyal = [Asked(dispatcher, 12 * SECOND, holder=busy) for _ in range(40)]
+    cold = Asked(dispatcher, 2 * SECOND)
+    dispatcher.end(other.grant, 0.01)
+    while dispatcher.release(0.01) == 0.01:
+        pass
+    assert cold.grant.candidate.load is idle
+    assert not any(request.grant and request.grant.candidate.load is idle for request in loyal)
 
 
 @pytest.mark.parametrize(
