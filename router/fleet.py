@@ -13,6 +13,7 @@ from router.prompts.predictor import Form, Predictor
 from router.prompts.prefixes import Prompt
 from router.prompts.registry import Predictors
 from router.scheduler import Candidate, Match
+from router.siblings import Siblings
 from router.traffic import Traffic
 
 REVIEW_SECONDS = 0.2
@@ -29,6 +30,7 @@ class Fleet:
         self._secret = secret
         self.traffic = Traffic()
         self._mirror = Mirror(self.traffic.see_index)
+        self._siblings = Siblings(lambda: self._pods.values())
         self._predictors = Predictors()
         self._pods: dict[tuple[str, str], Pod] = {}
         self._leaving: list[Pod] = []  # no longer listed, and finishing their requests
@@ -45,6 +47,7 @@ class Fleet:
             for address in snapshot.pods
         }
         self._mirror.connect(snapshot.redis_url)
+        self._siblings.connect(snapshot.redis_url)
         context_cache = bool(snapshot.redis_url)
         for key in self._pods.keys() - pods.keys():
             self._pods[key].unwatch()
@@ -142,6 +145,7 @@ class Fleet:
             for pod in [pod for pod in self._leaving if not pod.running]:
                 pod.upstream.close("it was removed")
                 self._leaving.remove(pod)
+            self._siblings.review()
             self.traffic.review(self._takers(()))
 
     async def _sweep(self) -> None:

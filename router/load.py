@@ -38,6 +38,9 @@ class Load:
         self.running = 0
         self.running_tokens = 0
         self.device_tokens = math.inf  # the most that can run at once
+        # What the service's other router replicas have given it.
+        self.others_running = self.others_tokens = 0
+        self.others_until = 0.0
         self.queued_tokens = 0
         self.slowness = 1.0  # against the service's rates
         self.free_at = 0.0
@@ -53,7 +56,7 @@ class Load:
         self._timed_at = 0.0
 
     def wait(self, now: float) -> float:
-        """Seconds until the prefills that it has are over."""
+        """Seconds until the prefills that this replica gave it are over."""
         wait = self._unseen_until - now if self._unseen_until > now else 0.0
         if watched := self._watched:
             if self.free_at > now:

@@ -66,7 +66,7 @@ class Mirror:
         """Raises ValueError, and changes nothing, if the URL is not valid."""
         if url == self._url:
             return
-        redis = _client(url) if url else None
+        redis = redis_client(url) if url else None
         if self._task:
             self._task.cancel()
         self._url, self.problem = url, None
@@ -180,7 +180,7 @@ class Mirror:
             self._apply(copy, change)
 
 
-def _client(url: str) -> Redis:
+def redis_client(url: str) -> Redis:
     client: Redis = Redis.from_url(
         url,
         socket_timeout=TIMEOUT_SECONDS,

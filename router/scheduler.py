@@ -9,9 +9,10 @@ from router.load import Load
 from router.rates import Amounts, Rates
 
 # A request's own work also delays others. Without that in the score, a busy service would spend
-# itself on moving and recomputing prefixes. Both figures come from benchmarks/simulator.
+# itself on moving and recomputing prefixes. The figures come from benchmarks/simulator.
 _COST_TO_EACH_WAITING = 2
 _COST_TO_EACH_RUNNING = 0.05
+_MOST_WEIGHT = 5  # or a long queue for one prefix would never make an idle pod compute it
 
 
 class Match(msgspec.Struct, frozen=True, gc=False):
@@ -38,8 +39,8 @@ class Candidate(msgspec.Struct, frozen=True, gc=False):
 
     def amounts(self) -> Amounts:
         match = self.match
-        new = self.tokens - match.tokens
-        return 1, new, new * (self.tokens - new / 2), match.host, match.peer, self.load.running
+        new, running = self.tokens - match.tokens, self.load.running + self.load.others_running
+        return 1, new, new * (self.tokens - new / 2), match.host, match.peer, running
 
 
 def pick(
@@ -55,18 +56,18 @@ def pick(
     of requests for each pod that are waiting for a first token.
     """
     best, least, its_work = candidates[0], math.inf, 0.0
-    weight = 1 + _COST_TO_EACH_WAITING * crowd
+    weight = min(1 + _COST_TO_EACH_WAITING * crowd, _MOST_WEIGHT)
     for candidate in candidates:
         load, match, tokens = candidate.load, candidate.match, candidate.tokens
         work = rates.computing(match.device + match.host + match.peer, tokens) * load.slowness
         seconds = (work + match.host * rates.host + match.peer * rates.peer) * weight
-        if load.running:
-            seconds += load.running * (rates.running + work * _COST_TO_EACH_RUNNING)
+        if running := load.running + load.others_running:
+            seconds += running * (rates.running + work * _COST_TO_EACH_RUNNING)
             if seconds >= least:
                 continue
-            seconds += load.wait(now)
+            seconds += load.wait(now) + max(0.0, load.others_until - now)
             # What does not fit on the device must wait for others to end.
-            excess = load.running_tokens + tokens - load.device_tokens
+            excess = load.running_tokens + load.others_tokens + tokens - load.device_tokens
             if excess > 0:
                 seconds += min(excess, tokens) * rates.token
         if promised:
