@@ -8,7 +8,8 @@ from deployments.errors import SetupError
 from deployments.runtimes.local import machine, tools
 from inference.config.pod import Device
 
-NAMES = ("deploy_time", "router_alone", "tiers")
+_WITH_ENGINE = ("deploy_time", "tiers", "ttft")
+NAMES = (*_WITH_ENGINE, "router_alone", "simulator")
 
 
 def main() -> None:
@@ -17,8 +18,8 @@ def main() -> None:
     cache = environment.cache()
     redis = tools.redis_server(cache, environment.path("KEEPWARM_REDIS_SERVER"))
     os.environ["KEEPWARM_REDIS_SERVER"] = str(redis)
-    if name != "router_alone":
-        device: Device = "cuda" if machine.capacity().gpus else "cpu"
+    if name in _WITH_ENGINE:
+        device: Device = "cuda" if machine.capacity().gpus and name != "ttft" else "cpu"
         chosen = environment.path("KEEPWARM_ENGINE_PYTHON")
         engine = tools.engine_python(cache, chosen, device, lambda *_: None)
         os.environ["KEEPWARM_ENGINE_PYTHON"] = str(engine)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -59,4 +58,4 @@ def running_install(folder: Path, variables: Mapping[str, str] = {}) -> Iterator
             ) as api:
                 yield Install(folder / "home", api)
         finally:
-            up.send_signal(signal.SIGINT)
+            up.terminate()

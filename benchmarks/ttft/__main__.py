@@ -2,7 +2,6 @@
 
 Both get the same vLLM, two cores, engine flags, device cache and host cache, and the same requests
 at 70% of the rate that vllm-router sustains. One side runs at a time, so leave the machine alone.
-Needs KEEPWARM_ENGINE_PYTHON, the Python of an environment with vLLM for CPUs.
 
 Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, and the table as report.md. What the
 folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm to

@@ -1,18 +1,15 @@
 """Keepwarm's side: `keepwarm up` in a home of its own, driven through the REST API."""
 
 import contextlib
-import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-import httpx2
-
+from benchmarks.install import running_install
 from benchmarks.pods import SMALL_MODEL
-from benchmarks.router_alone.opponent import HOST, free_port
 from benchmarks.ttft import setting
-from benchmarks.ttft.programs import BenchmarkError, Program
+from benchmarks.ttft.programs import BenchmarkError
 from benchmarks.ttft.vllm_pod import command, common_flags, pod_config
 
 SPEC = {
@@ -33,23 +30,8 @@ SPEC = {
 class Keepwarm:
     def __init__(self, stack: contextlib.ExitStack, folder: Path) -> None:
         _require_this_checkout()
-        program, port = Path(sys.executable).with_name("keepwarm"), free_port()
-        variables = {
-            "KEEPWARM_HOME": str(folder / "home"),
-            "KEEPWARM_PORT": str(port),
-            "CUDA_VISIBLE_DEVICES": "",
-        }
-        self._console = Program([program, "up"], folder / "keepwarm.log", variables)
-        stack.callback(self._console.stop)
-        self._console.wait_for("start", lambda: "Press Ctrl-C" in self._console.log.read_text())
-        token = subprocess.check_output([program, "token"], env=os.environ | variables, text=True)
-        self._api = httpx2.Client(
-            base_url=f"http://{HOST}:{port}/api/v1/workspaces/default/services/",
-            headers={"Authorization": f"Bearer {token.strip()}"},
-            timeout=60,
-            trust_env=False,
-        )
-        stack.callback(self._api.close)
+        self._install = stack.enter_context(running_install(folder, {"CUDA_VISIBLE_DEVICES": ""}))
+        self._call = self._install.call
         self._call("POST", "", SPEC)
         self._wait_for_pods(but=set())
         self._require_equal_engines()
@@ -68,13 +50,10 @@ class Keepwarm:
             raise BenchmarkError(f"Keepwarm's service is {service['status']}. {service['reason']}")
 
     def _wait_for_pods(self, but: set[str]) -> None:
-        def running() -> bool:
-            service = self._service()
-            if service["status"] == "Failed":
-                raise BenchmarkError(f"Keepwarm's service failed. {service['reason']}")
-            return service["status"] == "Running" and but.isdisjoint(_pods(service))
-
-        self._console.wait_for("get its service running", running)
+        self._install.wait_until(
+            setting.SERVICE,
+            lambda service: service["status"] == "Running" and but.isdisjoint(_pods(service)),
+        )
 
     def _require_equal_engines(self) -> None:
         name = next(iter(_pods(self._service())))
@@ -85,12 +64,6 @@ class Keepwarm:
 
     def _service(self) -> Any:
         return self._call("GET", f"{setting.SERVICE}/")
-
-    def _call(self, method: str, path: str, body: object = None) -> Any:
-        reply = self._api.request(method, path, json=body)
-        if not reply.is_success:
-            raise BenchmarkError(f"Keepwarm answered {reply.status_code}: {reply.text}")
-        return reply.json()
 
 
 def _pods(service: Any) -> dict[str, Any]:
