@@ -8,8 +8,9 @@ from benchmarks.ttft.results import Form, Results
 from benchmarks.ttft.workloads import RESTART, WORKLOADS
 
 KEEPWARM = "keepwarm"
-OPPONENT = KV_AWARE
-SIDES = (KV_AWARE, CACHE_AWARE, KEEPWARM, ROUND_ROBIN)
+# The better of the two in a trial: --quick --sides kv_aware cache_aware
+OPPONENT = CACHE_AWARE
+SIDES = (CACHE_AWARE, KV_AWARE, KEEPWARM, ROUND_ROBIN)
 
 FULL = Form(repeats=3, seconds=180, restart_seconds=180, capacity_seconds=120)
 QUICK = Form(repeats=1, seconds=45, restart_seconds=150, capacity_seconds=30)
