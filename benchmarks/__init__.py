@@ -1,1 +1,1 @@
-"""Measurements, one command each: `python -m benchmarks.NAME --help`."""
+"""Measurements, one command each: `bin/bench NAME --help`."""

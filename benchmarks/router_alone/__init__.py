@@ -1,1 +1,1 @@
-"""The router on one core, beside vllm-router: `python -m benchmarks.router_alone`."""
+"""The router on one core, beside vllm-router: `bin/bench router_alone`."""

@@ -101,7 +101,7 @@ def _print_table(figures: dict[str, dict[str, list[float]]], names: list[str]) -
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.router_alone", description=__doc__)
+    parser = argparse.ArgumentParser(prog="bin/bench router_alone", description=__doc__)
     parser.add_argument("--seconds", type=int, default=4, help="of each run (default 4)")
     parser.add_argument("--repeats", type=int, default=3, help="(default 3)")
     options = parser.parse_args()

@@ -29,7 +29,7 @@ class Side:
     name: str
     url: str
     process: psutil.Process
-    routes_by_cache: Callable[[Chat], bool] | None  # None where the router only guesses
+    routes_by_cache: Callable[[Chat], bool] | None  # None for the bare back end
 
 
 class Stage(contextlib.ExitStack):
@@ -115,8 +115,7 @@ class Stage(contextlib.ExitStack):
             return router.hits(self.http) > before
 
         process = self._start("taskset", "-c", self._core, *router.command, *flags)
-        check = routes_by_cache if policy == "kv_aware" else None
-        return self._ready(Side(policy, router.url, process, check))
+        return self._ready(Side(policy, router.url, process, routes_by_cache))
 
     def _stored_events(self) -> bytes:
         events = [

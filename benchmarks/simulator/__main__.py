@@ -47,7 +47,7 @@ def compare(trace: Trace, pods: int, hardware: Hardware, rate: float | None) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.simulator", description=__doc__)
+    parser = argparse.ArgumentParser(prog="bin/bench simulator", description=__doc__)
     parser.add_argument(
         "traces", type=Path, help="the folder of conversation-30min.jsonl.gz and agent-sessions/"
     )

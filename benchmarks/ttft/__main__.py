@@ -48,7 +48,7 @@ def _prepare_machine() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.ttft",
+        prog="bin/bench ttft",
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
