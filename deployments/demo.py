@@ -16,7 +16,7 @@ SPEC = {"name": "demo", "model": "HuggingFaceTB/SmolLM2-135M-Instruct", "replica
 
 _PROMPT = " ".join(
     f"Room {room} is on floor {room % 7 + 1}, and its oven is kept at {room % 50 + 60} degrees."
-    for room in range(100, 277)
+    for room in range(100, 280)  # about 4,000 tokens
 )
 _SETTLE_SECONDS = 1  # for the engine to count the request and to announce its blocks
 

@@ -2,7 +2,13 @@ from typing import IO, Any
 
 import yaml
 from rest_framework.exceptions import ParseError
-from rest_framework.parsers import BaseParser
+from rest_framework.parsers import BaseParser, JSONParser
+
+
+class JsonParser(JSONParser):
+    def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
+        # Windows editors begin a file with a byte-order mark.
+        return super().parse(stream, media_type, {"encoding": "utf-8-sig"})
 
 
 class YamlParser(BaseParser):

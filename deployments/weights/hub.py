@@ -15,6 +15,7 @@ from huggingface_hub import (
     try_to_load_from_cache,
 )
 from huggingface_hub.hf_api import RepoFile
+from huggingface_hub.utils.tqdm import disable_progress_bars
 from tqdm.auto import tqdm
 
 from deployments.disk import require_disk
@@ -25,6 +26,8 @@ from deployments.weights.folder import DESCRIBING_FILES, describe_files
 _TIMEOUT_SECONDS = 10
 _UNREACHABLE = (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError)
 _FAILURES = (*_UNREACHABLE, errors.HfHubHTTPError, errors.HFValidationError)
+
+disable_progress_bars()  # progress is reported in the service's status
 
 
 def describe_hub_model(model: str, revision: str | None) -> ModelFacts:

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,11 @@ def test_a_yaml_file_is_taken_as_an_editor_saves_it(api, model, encoding):
     text = f"# Für den Kundendienst\r\n\r\nname: bot\r\nmodel: {model}\r\nreplicas: 2  # two\r\n"
     reply = api.post(SERVICES, text.encode(encoding), content_type="application/yaml")
     assert reply.json()["spec"]["replicas"] == 2
+
+
+def test_a_json_file_may_begin_with_a_byte_order_mark(api, model):
+    body = json.dumps({"name": "bot", "model": model}).encode("utf-8-sig")
+    assert api.post(SERVICES, body, content_type="application/json").status_code == 201
 
 
 def test_a_bad_spec_gets_errors_by_field_and_creates_nothing(api, model):

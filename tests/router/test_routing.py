@@ -66,7 +66,10 @@ def test_the_turns_before_an_image_are_matched(router):
 
 
 @pytest.mark.parametrize("path", FORMS)
-def test_a_burst_on_one_warm_prefix_spreads_and_the_other_pod_pulls_it(router, pods, path):
+def test_a_burst_on_one_warm_prefix_spreads_and_the_other_pod_pulls_it(service, path):
+    # A router of its own: from other tests it would have learnt that a busy stand-in is no slower.
+    pods = service.pods("a", "b")
+    router = service.router(pods)
     body = request(path, fresh_text(2000))
     warm(router, path, body)
     pulled = sum(pod.client.counters().peer for pod in pods)
