@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ import httpx2
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
-from inference.index import POD_INFO_PATH, PodInfo
+from inference.index import INHERIT_PATH, POD_INFO_PATH, Bequest, PodInfo
 from inference.life import remove_leftovers as remove_leftovers
 
 TIMEOUT_SECONDS = 3
@@ -69,6 +69,13 @@ class PodClient:
         with self._connect() as http:
             reply = http.get(POD_INFO_PATH).raise_for_status()
             return msgspec.json.decode(reply.content, type=PodInfo)
+
+    def inherit(self, giver: str, leaving: Sequence[str]) -> bool:
+        """Has it take over that incarnation's blocks, and says whether it is through."""
+        bequest = msgspec.json.encode(Bequest(giver, tuple(leaving)))
+        with self._connect() as http:
+            reply = http.post(INHERIT_PATH, content=bequest).raise_for_status()
+            return msgspec.json.decode(reply.content, type=bool)
 
     def counters(self) -> Counters:
         incarnation = self.info().incarnation

@@ -43,6 +43,10 @@ class PodRecord(msgspec.Struct, frozen=True):
     peer_port: int
     sequence: int  # of the last Change that the sets include
 
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.peer_host, self.peer_port
+
 
 class Change(msgspec.Struct, frozen=True):
     """One step of a pod's index, published in the transaction that updates its sets and record.
@@ -59,6 +63,13 @@ class Change(msgspec.Struct, frozen=True):
 
 POD_INFO_PATH = "/keepwarm/pod"
 TOKENIZER_PATH = "/keepwarm/tokenizer"
+# POST a Bequest until the answer is `true`: the pod has then taken what it could.
+INHERIT_PATH = "/keepwarm/inherit"
+
+
+class Bequest(msgspec.Struct, frozen=True):
+    giver: str  # the incarnation of a pod that is about to stop
+    leaving: tuple[str, ...] = ()  # the names of the pods that will follow it
 
 
 class PodInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -97,3 +108,8 @@ def block_hashes(
 
 def block_id(block_hash: bytes) -> bytes:
     return block_hash[-BLOCK_ID_BYTES:]
+
+
+def id_of_key(key: bytes) -> bytes:
+    """vLLM keys a block by its hash and, in four more bytes, the number of its group of layers."""
+    return block_id(key[:-4])

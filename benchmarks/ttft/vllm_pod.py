@@ -1,4 +1,4 @@
-"""The opponent's pods: Keepwarm's engine and flags, less its guard, its index and peer pull."""
+"""The opponent's pods: Keepwarm's engine and flags, less its guard and context cache plug-ins."""
 
 import json
 import os
@@ -22,7 +22,7 @@ Flags = dict[str, list[str]]
 # The only flags in which the sides' engines may differ.
 _OWN_FLAGS = (
     *("--model", "--host", "--port", "--middleware"),
-    *("--kv-transfer-config", "--kv-events-config", "--enable-scale-out"),
+    *("--kv-transfer-config", "--scheduler-cls", "--kv-events-config", "--enable-scale-out"),
 )
 
 _HOST_CACHE = {

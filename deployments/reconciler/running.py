@@ -10,6 +10,7 @@ from deployments.errors import Refused
 from deployments.fit.resources import Amount
 from deployments.models import Pod, Role, Service, Status
 from deployments.reconciler import health
+from deployments.reconciler.hand_off import hand_off
 from deployments.reconciler.rollout import Member, next_steps
 from deployments.reconciler.status import Sight, Verdict, judge
 from deployments.runtimes.interface import Runtime
@@ -67,7 +68,8 @@ class _Pass:
         if pod.is_over:
             return pod.generation < self.service.generation
         if pod.retiring_since:
-            return timezone.now() - pod.retiring_since > _LONGEST_DRAIN or self._is_drained(pod)
+            overdue = timezone.now() - pod.retiring_since > _LONGEST_DRAIN
+            return overdue or (self._is_drained(pod) and self._has_handed_off(pod))
         # An old inference pod that has served stays: the update that replaces it may yet fail.
         worth_resuming = pod.role == Role.INFERENCE and pod.has_served
         lapsed = pod.name not in self.processes and self._is_outdated(pod) and not worth_resuming
@@ -84,6 +86,13 @@ class _Pass:
         if drained:
             usage.collect_from(pod)
         return drained
+
+    def _has_handed_off(self, pod: Pod) -> bool:
+        if pod.role != Role.INFERENCE or pod.name not in self.processes:
+            return True
+        others = [other for other in self._of(Role.INFERENCE) if other != pod]
+        heirs = [other for other in reversed(others) if self._is_in_service(other)]
+        return hand_off(pod, heirs, [other for other in others if other.retiring_since])
 
     def _is_outdated(self, pod: Pod) -> bool:
         return pod.fingerprint != self.fingerprints[pod.role]
@@ -145,7 +154,10 @@ class _Pass:
     def _retire(self, pod: Pod) -> None:
         pod.retiring_since = timezone.now()
         if not pod.is_over:
-            pod.status, pod.reason = Status.STOPPING, "Finishing its requests."
+            pod.status, pod.reason = (
+                Status.STOPPING,
+                "Finishing its requests and handing on its cache.",
+            )
         pod.save(update_fields=["retiring_since", "status", "reason"])
         self.service.note(f"Retiring {pod.name}.")
 

@@ -132,6 +132,7 @@ _FIXED_FLAGS = (
     "--kv-events-config",
     "--middleware",
     "--prefix-caching-hash-algo",
+    "--scheduler-cls",
     "--use-tqdm-on-load",
     "--worker-cls",
 )

@@ -7,10 +7,12 @@ import json
 
 from inference.config.arguments import parse_engine_args
 from inference.config.pod import ContextCacheConfig, Device, PodConfig
-from inference.index import POD_INFO_PATH, TOKENIZER_PATH
+from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH
 
-# vLLM's own choice on GPUs is 16. Larger blocks mean fewer hashes, index entries and copies.
-BLOCK_TOKENS: dict[Device, int] = {"cpu": 128, "cuda": 64}
+# Larger blocks mean fewer hashes, index entries and copies. But a hit computes what follows its
+# last whole block, and on a CPU that is most of its time. Its fast kernels need a multiple of 32.
+BLOCK_TOKENS: dict[Device, int] = {"cpu": 32, "cuda": 64}
+_POLLED_PATHS = ("/health", "/metrics", POD_INFO_PATH, TOKENIZER_PATH, INHERIT_PATH)
 
 Flags = dict[str, str | int | bool | tuple[str, ...] | None]
 
@@ -39,13 +41,15 @@ def engine_command(config: PodConfig) -> list[str]:
         "--reasoning-parser": config.reasoning_parser,
         "--middleware": "inference.engine.routes.PodMiddleware",
         "--disable-fastapi-docs": True,
-        "--disable-access-log-for-endpoints": f"/health,/metrics,{POD_INFO_PATH},{TOKENIZER_PATH}",
+        "--disable-access-log-for-endpoints": ",".join(_POLLED_PATHS),
         "--use-tqdm-on-load": False,
     }
     if config.context_cache:
         flags["--kv-transfer-config"] = _transfer_config(config.context_cache)
     if config.device == "cpu":
         flags["--worker-cls"] = "inference.engine.cpu_worker.CpuWorker"
+        if config.context_cache:
+            flags["--scheduler-cls"] = "inference.engine.cpu_scheduler.ShortestFirst"
         flags |= _cpu_defaults(config)
     flags |= parse_engine_args(config.args)
     return ["-m", "inference.engine.server", *(w for f in flags.items() for w in _words(*f))]

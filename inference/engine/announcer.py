@@ -1,14 +1,7 @@
 """Gathers a step's changes to the device and host tiers, for the index."""
 
-from vllm.v1.core.kv_cache_utils import get_block_hash
-
-from inference.index import TIERS, Tier, block_id
+from inference.index import TIERS, Tier, id_of_key
 from inference.publisher import Publisher
-
-
-def id_of(key: bytes) -> bytes:
-    """Both tiers key a block by its hash followed by the number of its group of layers."""
-    return block_id(get_block_hash(key))
 
 
 class Announcer:
@@ -19,7 +12,7 @@ class Announcer:
         self._changes: dict[Tier, dict[bytes, bool]] = {tier: {} for tier in TIERS}
 
     def note(self, tier: Tier, key: bytes, *, held: bool) -> None:
-        self._changes[tier][id_of(key)] = held
+        self._changes[tier][id_of_key(key)] = held
 
     def flush(self) -> None:
         for tier, changes in self._changes.items():

@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 from vllm.distributed.kv_transfer.kv_connector.v1.offloading_connector import OffloadingConnector
+from vllm.v1.engine.core import EngineCore
 
 from inference.engine.announcer import Announcer
 from inference.engine.device_tier import AnnouncedBlocks
+from inference.engine.hand_offs import UTILITY
 from inference.engine.peer_tier import PeerTier
 
 
@@ -24,6 +26,8 @@ class ContextCacheConnector(OffloadingConnector):
         self._steps: deque[tuple[int, float]] = deque()  # on a GPU, two overlap
         self._last_step_ended = 0.0
         gpu_block_pool.cached_block_hash_to_block = AnnouncedBlocks(self._announcer)
+        # The API process can call any method of this class, and has no other way to the scheduler.
+        setattr(EngineCore, UTILITY, staticmethod(self._peers.hand_offs.advance))
 
     def get_num_new_matched_tokens(
         self, request: Any, num_computed_tokens: int

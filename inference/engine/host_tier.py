@@ -1,6 +1,6 @@
 """vLLM's host cache, opened to peers and announced in the index, under any eviction policy."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from vllm.v1.kv_offload.base import ReqContext
@@ -30,8 +30,16 @@ class HostTier(CPUPrimaryTierOffloadingManager):
 
     def prepare_store(self, keys: Collection[bytes], req_context: ReqContext) -> Any:
         # The tail of a longer prompt would evict its head, without which it is of no use.
-        fitting = [key for key in keys if self._fits(key, req_context)]
-        prepared = super().prepare_store(fitting, req_context)
+        return self._prepare([key for key in keys if self._fits(key, req_context)], req_context)
+
+    def reserve(self, keys: Sequence[bytes], context: ReqContext) -> list[tuple[bytes, int]]:
+        """Slots for blocks that no request has asked for. `complete_store` must follow."""
+        prepared = self._prepare(keys, context)
+        reserved = prepared.keys_to_store if prepared else ()
+        return [(key, self._slots_being_written[key]) for key in reserved]
+
+    def _prepare(self, keys: Sequence[bytes], context: ReqContext) -> Any:
+        prepared = super().prepare_store(keys, context)
         if prepared is not None:
             for key in prepared.evicted_keys:
                 self.pool.release(key)
@@ -54,7 +62,9 @@ class HostTier(CPUPrimaryTierOffloadingManager):
         super().on_request_finished(req_context)
         # vLLM refreshes only what it loaded or stored, so a head that was a device hit would age
         # before its tail.
-        self.touch(self.keys_that_fit(req_context), req_context)
+        keys = self.keys_that_fit(req_context)
+        self.touch(keys, req_context)
+        self.pool.use(keys)
 
     def _fits(self, key: bytes, request: ReqContext) -> bool:
         return bool(request.get_offload_key_position(key) <= self._capacity_tokens)

@@ -20,9 +20,10 @@ from vllm.v1.kv_offload.base import (
 from vllm.v1.kv_offload.tiering.base import JobResult, SecondaryTierManager, TransferJob
 from vllm.v1.metrics.cache_hit_source import CacheHitSource
 
-from inference.engine.announcer import id_of
+from inference.config.pod import PodConfig
+from inference.engine.hand_offs import HandOffs
 from inference.engine.host_tier import HostTier
-from inference.index import PodRecord
+from inference.index import PodRecord, id_of_key
 from inference.peers.costs import Costs
 from inference.peers.finder import LOOKUP_SECONDS, Finder, Holder
 from inference.peers.pull import pull
@@ -60,15 +61,15 @@ class PeerTier(SecondaryTierManager):
     cache_hit_source = CacheHitSource.P2P
 
     def __init__(
-        self, spec: Any, host: HostTier, record: PodRecord, secret: str, redis_url: str
+        self, spec: Any, host: HostTier, record: PodRecord, config: PodConfig, redis_url: str
     ) -> None:
         super().__init__(spec, host.get_kv_memoryview(), "peer")
-        self.costs = Costs(spec.tokens_per_hash, host.pool.block_bytes)
+        self.costs = Costs(spec.tokens_per_hash, host.pool.block_bytes, config.device)
         self._host = host
-        self._credentials = Credentials(secret, record.namespace)
+        self._credentials = Credentials(config.secret, record.namespace)
         self._finder = Finder(redis_url, record.incarnation, record.namespace)
-        address = (record.peer_host, record.peer_port)
-        self._server = PeerServer(address, self._credentials, host.pool)
+        self.hand_offs = HandOffs(host, self._finder, self._credentials)
+        self._server = PeerServer(record.address, self._credentials, host.pool)
         self._searchers = ThreadPoolExecutor(2, "peer-search")
         self._pullers = ThreadPoolExecutor(_PULLS_AT_ONCE, "peer-pull")
         self._pulls: dict[str, _Pull] = {}  # by request
@@ -130,7 +131,7 @@ class PeerTier(SecondaryTierManager):
         keys = self._host.keys_that_fit(request)
         plan = _Plan(keys[keys.index(first) :] if first in keys else [], None, started)
         if plan.keys:
-            plan.search = self._searchers.submit(self._finder.find, [*map(id_of, plan.keys)])
+            plan.search = self._searchers.submit(self._finder.find, [*map(id_of_key, plan.keys)])
             plan.deadline += LOOKUP_SECONDS
             wait([plan.search], max(0, self._wait_left))
             self._wait_left -= time.monotonic() - started
@@ -154,8 +155,7 @@ class PeerTier(SecondaryTierManager):
         self, peer: PodRecord, wanted: list[tuple[bytes, int]], deadline: float
     ) -> tuple[int, float]:
         started = time.monotonic()
-        address = (peer.peer_host, peer.peer_port)
-        blocks = pull(address, self._credentials, self._host.pool, wanted, deadline)
+        blocks = pull(peer.address, self._credentials, self._host.pool, wanted, deadline)
         return blocks, time.monotonic() - started
 
     def _result(self, pulling: _Pull) -> JobResult:

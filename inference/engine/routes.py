@@ -1,19 +1,25 @@
-"""What a pod adds to vLLM's HTTP server: the guard, and the two routes that routers read."""
+"""What a pod adds to vLLM's HTTP server: the guard, the routes that routers read, and hand-off."""
 
+import asyncio
 import hashlib
 from typing import Any
 
 import msgspec
 import psutil
+from starlette.requests import Request
+from starlette.responses import Response
 from vllm.renderers.hf import resolve_chat_template, resolve_chat_template_content_format
 
+from inference.engine.hand_offs import hand_off
 from inference.engine.namespace import namespace
 from inference.guard import App, Guard, Message, Receive, Send
-from inference.index import POD_INFO_PATH, TOKENIZER_PATH, PodInfo
+from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH, Bequest, PodInfo
 from inference.life import Life, unlink_shared_memory
 
 # Only whether a request has tools decides which template it gets.
 _SOME_TOOLS = [{"type": "function", "function": {"name": "any"}}]
+# A short hand-off is over within one call.
+_INHERIT_WAIT_SECONDS = 1
 
 
 class PodMiddleware:
@@ -22,22 +28,36 @@ class PodMiddleware:
         self._life = Life.current()
         self._guarded = Guard(self._route, self._life.config.secret)
         self._answers: dict[str, bytes] = {}
+        self._bequests: dict[Bequest, asyncio.Task[None]] = {}
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             # The engine is up by now, and the first request has yet to come.
             self._answers = _answers(self._life, scope["app"].state)
             unlink_shared_memory(psutil.Process().children(recursive=True))
+            if self._life.config.context_cache:
+                await hand_off(scope["app"].state.engine_client, None)
         await self._guarded(scope, receive, send)
 
     async def _route(self, scope: Message, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "GET" or scope["path"] not in self._answers:
+        method, path = scope.get("method"), scope.get("path")
+        if method == "GET" and path in self._answers:
+            answer = self._answers[path]
+        elif (method, path) == ("POST", INHERIT_PATH) and self._life.config.context_cache:
+            answer = msgspec.json.encode(await self._inherit(Request(scope, receive)))
+        else:
             await self._engine_app(scope, receive, send)
             return
-        body = self._answers[scope["path"]]
-        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        await Response(answer, media_type="application/json")(scope, receive, send)
+
+    async def _inherit(self, request: Request) -> bool:
+        bequest = msgspec.json.decode(await request.body(), type=Bequest)
+        if bequest not in self._bequests:
+            # It outlives the call, since slots that it has reserved must be settled.
+            work = hand_off(request.app.state.engine_client, bequest)
+            self._bequests[bequest] = asyncio.create_task(work)
+        done, _ = await asyncio.wait([self._bequests[bequest]], timeout=_INHERIT_WAIT_SECONDS)
+        return bool(done)
 
 
 def _answers(life: Life, state: Any) -> dict[str, bytes]:

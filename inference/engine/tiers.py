@@ -58,7 +58,7 @@ class Tiers(TieringOffloadingSpec):
         )
         announcer = Announcer(Publisher(cache.redis_url, record))
         host = HostTier(region, self.eviction_policy, self.tokens_per_hash, announcer)
-        peers = PeerTier(self, host, record, config.secret, cache.redis_url)
+        peers = PeerTier(self, host, record, config, cache.redis_url)
         return TieringOffloadingManager(primary_tier=host, secondary_tiers=[peers])
 
     def _map(self, rank: int | None) -> SharedOffloadRegion:

@@ -7,12 +7,14 @@ than many networks carry.
 import statistics
 from collections import defaultdict, deque
 
+from inference.config.pod import Device
 from inference.peers.wire import STALL_SECONDS
 
 # A shorter step is mostly overhead, and says little about what a token costs.
 _MIN_STEP_TOKENS = 128
 # What pulled blocks cost besides the transfer: the engine's steps that move them to the device.
-_HAND_OVER_SECONDS = 0.005
+# On an H100, a pull that moved its bytes in less time than computing took still lost by 50 ms.
+_HAND_OVER_SECONDS: dict[Device, float] = {"cpu": 0.005, "cuda": 0.05}
 # One slow pull proves nothing, and a verdict lapses so that a network that recovers is noticed.
 _MIN_PULLS = 3
 _PULL_MEMORY_SECONDS = 600
@@ -20,7 +22,8 @@ _SLOWEST_BYTES_A_SECOND = 100e6
 
 
 class Costs:
-    def __init__(self, block_tokens: int, block_bytes: int) -> None:
+    def __init__(self, block_tokens: int, block_bytes: int, device: Device) -> None:
+        self._hand_over = _HAND_OVER_SECONDS[device]
         self._block_tokens = block_tokens
         self._block_bytes = block_bytes
         self._computed: deque[float] = deque(maxlen=32)  # seconds a block
@@ -41,7 +44,7 @@ class Costs:
         pulls = self._pulled[_size_class(blocks)]
         recent = [rate for when, rate in pulls if now - when < _PULL_MEMORY_SECONDS]
         pulling = blocks * statistics.median(recent) if len(recent) >= _MIN_PULLS else 0
-        return pulling + _HAND_OVER_SECONDS < computing
+        return pulling + self._hand_over < computing
 
     def patience_seconds(self, blocks: int) -> float:
         """How long a pull may take: little more than computing the blocks would."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import msgspec
 import redis
 
-from inference.index import PODS_KEY, PodRecord, blocks_key
+from inference.index import PODS_KEY, PodRecord, blocks_key, id_of_key
 from inference.publisher import connect
 
 logger = logging.getLogger(__name__)
@@ -50,13 +50,25 @@ class Finder:
         resting = {peer: until for peer, until in self._peer_rests_until.items() if until > now}
         self._peer_rests_until = resting | {pod.incarnation: now + PEER_REST_SECONDS}
 
-    def _holders(self, block_ids: Sequence[bytes]) -> list[Holder]:
+    def peers(self) -> list[PodRecord]:
         records = cast(list[bytes], self._redis.hvals(PODS_KEY))
         pods = [msgspec.msgpack.decode(record, type=PodRecord) for record in records]
         peers = [pod for pod in pods if self._may_ask(pod)]
         random.shuffle(peers)  # so that equal holders share the work
+        return peers
+
+    def held_by(self, pods: Sequence[PodRecord], keys: Sequence[bytes]) -> set[bytes]:
+        """Those of the keys that any of the pods has in its host cache."""
+        block_ids = [id_of_key(key) for key in keys]
+        held: set[bytes] = set()
+        for pod in pods:
+            answers = self._redis.smismember(blocks_key(pod.incarnation, "host"), block_ids)
+            held.update(itertools.compress(keys, cast(list[int], answers)))
+        return held
+
+    def _holders(self, block_ids: Sequence[bytes]) -> list[Holder]:
         # Most prompts are at no peer, and their first block shows it.
-        peers = [holder.pod for holder in self._holding(peers, block_ids[:1])]
+        peers = [holder.pod for holder in self._holding(self.peers(), block_ids[:1])]
         return self._holding(peers, block_ids)
 
     def _may_ask(self, pod: PodRecord) -> bool:

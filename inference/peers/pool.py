@@ -1,6 +1,9 @@
 """The host cache's memory, as the threads that talk to peers see it."""
 
+import time
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import xxhash
 
@@ -9,9 +12,18 @@ def checksum(block: memoryview) -> bytes:
     return xxhash.xxh3_128_digest(block)
 
 
+class Stock(NamedTuple):
+    key: bytes
+    idle_seconds: float  # and not a time, since pods' clocks may differ
+    uses: int
+
+
 @dataclass(slots=True)
 class _Entry:
     slot: int
+    used_at: float
+    place: int = 0  # among the blocks that were used at that time
+    uses: int = 0
     checksum: bytes | None = None
 
 
@@ -27,6 +39,7 @@ class HostPool:
         self._memory = memory.cast("B")
         self._entries: dict[bytes, _Entry] = {}
         self.block_bytes = block_bytes
+        self.capacity = len(self._memory) // block_bytes
 
     def __contains__(self, key: bytes) -> bool:
         return key in self._entries
@@ -35,10 +48,32 @@ class HostPool:
         return self._memory[number * self.block_bytes : (number + 1) * self.block_bytes]
 
     def hold(self, key: bytes, slot: int) -> None:
-        self._entries[key] = _Entry(slot)
+        self._entries[key] = _Entry(slot, time.monotonic())
 
     def release(self, key: bytes) -> None:
         del self._entries[key]
+
+    def use(self, prefix: Iterable[bytes]) -> None:
+        now = time.monotonic()
+        for place, key in enumerate(prefix):
+            if entry := self._entries.get(key):
+                entry.used_at, entry.place = now, place
+                entry.uses += 1
+
+    def restock(self, stocks: Iterable[Stock], unused: Container[bytes]) -> None:
+        """Takes on the history that blocks have at a peer, if they have no later one here."""
+        now = time.monotonic()
+        for place, stock in enumerate(stocks):
+            entry = self._entries.get(stock.key)
+            if entry and (stock.key in unused or entry.used_at < now - stock.idle_seconds):
+                entry.used_at, entry.place = now - stock.idle_seconds, place
+                entry.uses = max(entry.uses, stock.uses)
+
+    def inventory(self) -> list[Stock]:
+        """The last used first, and a prefix's head before its tail."""
+        entries = sorted(self._entries.copy().items(), key=lambda e: (-e[1].used_at, e[1].place))
+        now = time.monotonic()
+        return [Stock(key, now - entry.used_at, entry.uses) for key, entry in entries]
 
     def read(self, key: bytes) -> tuple[memoryview, bytes] | None:
         """A view of the block's slot and the block's checksum, unless it has been evicted."""

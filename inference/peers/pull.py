@@ -1,13 +1,12 @@
 """Pulls blocks from a peer straight into slots of the host cache."""
 
 import os
-import secrets
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from inference.peers.pool import HostPool, checksum
-from inference.peers.wire import NONCE_BYTES, STALL_SECONDS, TAG_BYTES, Credentials, Tagger, Wire
+from inference.peers.wire import STALL_SECONDS, TAG_BYTES, Credentials, Wire
 
 # One connection moves what one core can copy, which is less than a GPU computes.
 MAX_STREAMS = 8
@@ -46,9 +45,7 @@ def _pull_stream(
 ) -> int:
     with socket.create_connection(address, STALL_SECONDS) as connection:
         wire = Wire(connection, deadline)
-        nonce = secrets.token_bytes(NONCE_BYTES)
-        tagger = Tagger(credentials, pool.block_bytes, wire.receive(NONCE_BYTES) + nonce)
-        wire.send(nonce, tagger.count(b"request", len(wanted)), b"".join(key for key, _ in wanted))
+        tagger = wire.ask(credentials, pool.block_bytes, [key for key, _ in wanted])
         held = wire.receive_count(tagger, b"reply", len(wanted))
         tag = bytearray(TAG_BYTES)
         for key, slot in wanted[:held]:

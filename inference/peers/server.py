@@ -9,6 +9,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
+
 from inference.peers.pool import HostPool
 from inference.peers.wire import (
     KEY_BYTES,
@@ -69,12 +71,19 @@ class PeerServer:
             tagger = Tagger(self._credentials, self._pool.block_bytes, nonces)
             count = wire.receive_count(tagger, b"request", MAX_KEYS)
             wire.deadline += _SEND_SECONDS
-            asked = wire.receive(count * KEY_BYTES)
-            keys = (asked[at : at + KEY_BYTES] for at in range(0, len(asked), KEY_BYTES))
-            held = list(itertools.takewhile(self._pool.__contains__, keys))
-            wire.send(tagger.count(b"reply", len(held)))
-            for key in held:
-                if self._closing or (found := self._pool.read(key)) is None:
-                    return
-                block, checksum = found
-                wire.send(block, tagger.tag(b"block", key + checksum))
+            if count:
+                self._send_blocks(wire, tagger, wire.receive(count * KEY_BYTES))
+            else:
+                listing = msgspec.msgpack.encode(self._pool.inventory()[:MAX_KEYS])
+                wire.send(tagger.count(b"reply", len(listing)), listing)
+                wire.send(tagger.tag(b"list", listing))
+
+    def _send_blocks(self, wire: Wire, tagger: Tagger, asked: bytes) -> None:
+        keys = (asked[at : at + KEY_BYTES] for at in range(0, len(asked), KEY_BYTES))
+        held = list(itertools.takewhile(self._pool.__contains__, keys))
+        wire.send(tagger.count(b"reply", len(held)))
+        for key in held:
+            if self._closing or (found := self._pool.read(key)) is None:
+                return
+            block, checksum = found
+            wire.send(block, tagger.tag(b"block", key + checksum))

@@ -4,22 +4,27 @@
     puller: nonce, count, tag(count), that many keys
     holder: how many of the leading keys it holds, tag(that); then for each: block, tag(block)
 
+A count of 0 asks what the holder has. It answers with a length, tag(that), a msgpack list of that
+many bytes, and tag(list).
+
 Tags are keyed by the secret, the namespace and both nonces, so each side proves that it knows the
 secret without sending it, and nothing can be replayed. A block's tag covers its key and checksum.
 """
 
 import hashlib
 import hmac
+import secrets
 import socket
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 NONCE_BYTES = 16
 TAG_BYTES = 16
 KEY_BYTES = 36  # a block's hash and the number of its group of layers
 MAX_KEYS = 2**16
+MAX_LIST_BYTES = 64 * MAX_KEYS
 STALL_SECONDS = 2
 
 _COUNT = struct.Struct("!I")
@@ -66,6 +71,13 @@ class Wire:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._connection = connection
         self.deadline = deadline
+
+    def ask(self, credentials: Credentials, block_bytes: int, keys: Sequence[bytes]) -> Tagger:
+        """The puller's opening."""
+        nonce = secrets.token_bytes(NONCE_BYTES)
+        tagger = Tagger(credentials, block_bytes, self.receive(NONCE_BYTES) + nonce)
+        self.send(nonce, tagger.count(b"request", len(keys)), b"".join(keys))
+        return tagger
 
     def send(self, *parts: bytes | memoryview) -> None:
         self._move(self._connection.sendmsg, [memoryview(part) for part in parts])

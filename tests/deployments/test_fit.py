@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from deployments.fit.check import check_fit
 from deployments.fit.resources import Amount, Capacity, Gpu, Room
-from deployments.fit.sizing import reservation
+from deployments.fit.sizing import GPU_RANK_RUNTIME, reservation
 from deployments.spec import parse_spec
 from deployments.units import GIB, KIB
 from deployments.weights.catalogue import CATALOGUE
@@ -81,7 +81,11 @@ def test_a_small_dev_shm_limits_the_context_cache():
             {"engine": {"max_model_len": 8192, "device_cache": "99MiB"}},
             "engine.device_cache",
         ),
-        (room(), {"context_cache": {"capacity": "1MiB"}}, "context_cache.capacity"),
+        (
+            room(64),
+            {"context_cache": {"capacity": "1MiB"}, "model": QWEN},
+            "context_cache.capacity",
+        ),
         (room(), {"template": SEVERAL}, "template"),
         (room(), {"cores_per_pod": 3}, "cores_per_pod"),
         (room(64, gpus=2), {"template": SEVERAL}, "gpus_per_pod"),
@@ -121,3 +125,10 @@ def test_what_is_accepted_or_advised_is_within_the_room(model, memory, gpus, rep
     assert total.memory <= memory * GIB
     assert total.gpus <= gpus
     assert result.sizing.device_tokens >= result.sizing.max_model_len
+
+
+def test_a_pod_of_two_ranks_reserves_its_context_cache_once_and_the_runtime_twice():
+    sizes = {"template": SEVERAL, "context_cache": {"capacity": "18GiB"}}
+    pod = fit(room(128, gpus=2), QWEN, **sizes).sizing
+    assert (pod.gpus, pod.context_tokens) == (2, 131_072)
+    assert (pod.pod.memory, pod.pod.shared_memory) == (18 * GIB + 2 * GPU_RANK_RUNTIME, 18 * GIB)

@@ -9,10 +9,17 @@ import pytest
 import redis
 from tokenizers import Tokenizer
 
-from inference.index import POD_INFO_PATH, TOKENIZER_PATH, block_hashes, block_id, blocks_key
+from inference.index import (
+    INHERIT_PATH,
+    POD_INFO_PATH,
+    TOKENIZER_PATH,
+    block_hashes,
+    block_id,
+    blocks_key,
+)
 from router.routes import ROUTES
 from tests.standin.model import write_model
-from tests.standin.pods import BLOCK, StandinPod
+from tests.standin.pods import StandinPod
 from tests.standin.replies import FORMS
 from tests.support.redis_server import RedisServer
 from tests.support.routers import CHAT, cached_tokens, fresh_text, request, running_requests
@@ -51,9 +58,13 @@ def fresh_tokens(count):
     return list(fresh_text(2 * count).encode()[:count])
 
 
+def block_size(pod):
+    return pod.client.info().block_size
+
+
 def wait_until_indexed(pod, tokens, salt):
     index = redis.Redis.from_url(pod.config.context_cache.redis_url)
-    blocks = [block_id(block_hash) for block_hash in block_hashes(tokens, BLOCK, salt)]
+    blocks = [block_id(block_hash) for block_hash in block_hashes(tokens, block_size(pod), salt)]
     keys = [blocks_key(pod.client.info().incarnation, tier) for tier in ("device", "host")]
     wait_for(lambda: all(all(index.smismember(key, blocks)) for key in keys))
 
@@ -61,7 +72,14 @@ def wait_until_indexed(pod, tokens, salt):
 def test_only_the_health_probe_is_open(pod):
     with httpx2.Client(base_url=pod.url, trust_env=False) as stranger:
         assert stranger.get("/health").status_code == 200
-        for path in (*ROUTES, POD_INFO_PATH, TOKENIZER_PATH, "/metrics", "/v1/models"):
+        for path in (
+            *ROUTES,
+            INHERIT_PATH,
+            POD_INFO_PATH,
+            TOKENIZER_PATH,
+            "/metrics",
+            "/v1/models",
+        ):
             assert stranger.get(path).status_code == stranger.post(path).status_code == 401
 
 
@@ -69,7 +87,7 @@ def test_a_pod_describes_how_it_tokenises(pods):
     first, second = (pod.client.info() for pod in pods)
     assert first.incarnation != second.incarnation
     assert first.namespace == second.namespace
-    assert (first.block_size, first.max_model_len) == (BLOCK, pods[0].config.max_model_len)
+    assert first.max_model_len == pods[0].config.max_model_len
     assert min(first.device_blocks, first.host_blocks, len(first.chat_template)) > 0
 
     exported = pods[0].http.get(TOKENIZER_PATH).content
@@ -88,20 +106,22 @@ def test_blocks_are_announced_and_then_served_from_the_device_and_to_a_peer(pods
         assert cached_tokens(reply) == len(tokens) - counts[-1]
         return counts
 
-    tokens = fresh_tokens(BLOCK + 5)
-    assert served_from(pods[0], "one") == [0, 0, BLOCK + 5]
+    block = block_size(pods[0])
+    tokens = fresh_tokens(block + 5)
+    assert served_from(pods[0], "one") == [0, 0, block + 5]
     wait_until_indexed(pods[0], tokens, "one")
-    assert served_from(pods[0], "one") == [BLOCK, 0, 5]
-    assert served_from(pods[1], "one") == [0, BLOCK, 5]
-    assert served_from(pods[1], "another") == [0, 0, BLOCK + 5]
+    assert served_from(pods[0], "one") == [block, 0, 5]
+    assert served_from(pods[1], "one") == [0, block, 5]
+    assert served_from(pods[1], "another") == [0, 0, block + 5]
 
 
 def test_the_block_that_holds_the_last_token_is_computed_again(pod):
-    tokens = fresh_tokens(2 * BLOCK)
+    block = block_size(pod)
+    tokens = fresh_tokens(2 * block)
     body = ask(pod, COMPLETIONS, tokens, cache_salt="one")
     pod.http.post(COMPLETIONS, json=body).raise_for_status()
     wait_until_indexed(pod, tokens, "one")
-    assert cached_tokens(pod.http.post(COMPLETIONS, json=body)) == BLOCK
+    assert cached_tokens(pod.http.post(COMPLETIONS, json=body)) == block
 
 
 @pytest.mark.parametrize(
@@ -140,7 +160,7 @@ def test_an_unknown_model_and_an_overlong_prompt_are_refused(pod):
 def test_closing_the_connection_aborts_a_request(pod):
     if isinstance(pod, StandinPod):
         pod.set(seconds_per_token=0.05)
-    body = json.dumps(ask(pod, CHAT, "Hi", max_tokens=4000, ignore_eos=True))
+    body = json.dumps(ask(pod, CHAT, "Hi", max_tokens=2000, ignore_eos=True))
     head = f"POST {CHAT} HTTP/1.1\r\nhost: pod\r\nauthorization: Bearer {pod.config.secret}\r\n"
     head += f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
     with socket.create_connection((pod.config.host, pod.config.port)) as caller:

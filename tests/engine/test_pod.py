@@ -14,10 +14,14 @@ import psutil
 import pytest
 import redis
 
-from benchmarks.pods import random_prompt, running
+from benchmarks.pods import SMALL_MODEL, random_prompt, running
+from deployments.fit.resources import Amount, Capacity, Room
+from deployments.fit.sizing import size_pod
+from deployments.spec import parse_spec
+from deployments.weights.catalogue import CATALOGUE
 from inference.client import PodClient, PodUnreachable
 from inference.config.arguments import ALLOWED_FLAGS, REASONING_PARSERS, TOOL_CALL_PARSERS
-from inference.index import POD_INFO_PATH, PODS_KEY, TOKENIZER_PATH
+from inference.index import POD_INFO_PATH, PODS_KEY, TOKENIZER_PATH, blocks_key
 from tests.support.pods import BLOCK, DEVICE_BLOCKS, HOST_BLOCKS, pod_config
 from tests.support.waiting import wait_for
 
@@ -75,6 +79,29 @@ def test_the_client_times_a_prompt_and_reports_a_refusal(pair):
     assert first_token.prompt_tokens == pod.client.counters().computed - before == 3
     with pytest.raises(PodUnreachable, match="401"):
         PodClient(pod.url, "wrong").first_token("small", "one", "tenant")
+
+
+def test_a_pod_filled_to_twice_its_capacity_stays_within_the_memory_that_was_shown(pair):
+    pod, cache = pair.pods[1], pair.pods[1].config.context_cache
+    sizes = {
+        "engine": {"device_cache": "49MiB", "max_model_len": pod.config.max_model_len},
+        "context_cache": {"capacity": f"{cache.capacity_bytes // 1024}KiB"},
+    }
+    spec = parse_spec({"name": "bot", "model": SMALL_MODEL} | sizes)
+    room = Room(Capacity((0, 1), 2**35, 2**35, ()), Amount())
+    shown = size_pod(spec, CATALOGUE[SMALL_MODEL].preview(), room)
+    assert shown.device_tokens >= DEVICE_BLOCKS * BLOCK
+    for _ in range(2 * HOST_BLOCKS[1] // 8 + 1):
+        pod.ask(last := random_prompt(8 * BLOCK + 1), answer_tokens=1)
+    pod.wait_until_shared(last)
+
+    with redis.Redis.from_url(pair.redis_url) as index:
+        held = index.scard(blocks_key(pod.client.info().incarnation, "host"))
+    assert held * BLOCK == shown.context_tokens
+    maps = [part for process in processes(pod) for part in process.memory_maps()]
+    pool = max(part.pss for part in maps if part.path.startswith("/dev/shm/"))
+    assert 0.9 * shown.context_cache < pool <= shown.context_cache
+    assert sum(part.pss for part in maps) <= shown.pod.memory
 
 
 def test_nothing_listens_beyond_loopback(pair):

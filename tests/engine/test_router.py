@@ -46,7 +46,7 @@ def router(shared_router, pods):
     assert shared_router.problems() == ""
 
 
-def one_block():
+def a_few_blocks():
     return fresh_text(160)
 
 
@@ -102,10 +102,10 @@ async def test_a_pods_own_tokenizer_and_template_give_the_tokens_that_it_runs(pa
 
 @pytest.mark.parametrize("path", FORMS)
 def test_each_route_is_routed_by_cache_and_keeps_tenants_apart(router, pods, path):
-    body = request(path, one_block(), max_tokens=1)
+    body = request(path, a_few_blocks(), max_tokens=1)
     assert cached_tokens(router.post(path, body).raise_for_status()) == 0
     own = until_expected(router, path, body)
-    assert expected_tokens(own) == cached_tokens(own) == BLOCK
+    assert expected_tokens(own) == cached_tokens(own) >= 3 * BLOCK
 
     router.drain(pods, *(pod.name for pod in pods if pod.name != answered_by(own)))
     foreign = router.post(path, body, "zenith").raise_for_status()
@@ -113,15 +113,15 @@ def test_each_route_is_routed_by_cache_and_keeps_tenants_apart(router, pods, pat
 
 
 def test_a_tenant_pulls_its_own_blocks_from_a_peer_and_nobody_elses(router, pair, pods):
-    body = request(CHAT, one_block(), max_tokens=1)
+    body = request(CHAT, a_few_blocks(), max_tokens=1)
     router.drain(pods, pods[1].name)
     until_expected(router, CHAT, body)
     router.drain(pods, pods[0].name)
     pulled = pair.pods[1].client.counters().peer
     assert cached_tokens(router.post(CHAT, body, "zenith")) == 0
     own = router.post(CHAT, body)
-    assert expected_tokens(own) == cached_tokens(own) == BLOCK
-    assert pair.pods[1].client.counters().peer == pulled + BLOCK
+    assert expected_tokens(own) == cached_tokens(own) >= 3 * BLOCK
+    assert pair.pods[1].client.counters().peer == pulled + cached_tokens(own)
 
 
 def test_a_clients_transfer_parameters_cannot_replace_the_prompt(router, pair):
@@ -133,7 +133,7 @@ def test_a_clients_transfer_parameters_cannot_replace_the_prompt(router, pair):
 @pytest.mark.parametrize("stream", [False, True], ids=["before the headers", "in mid-stream"])
 def test_the_engine_aborts_the_requests_of_clients_that_leave(router, pods, stream):
     # Left to run, these would take many times longer than the wait below.
-    body = request(CHAT, "Go on.", 4000, ignore_eos=True, stream=stream)
+    body = request(CHAT, "Go on.", 2000, ignore_eos=True, stream=stream)
     callers = [router.connect(CHAT, body) for _ in range(20)]
     try:
         wait_for(lambda: sum(map(running_requests, pods)) == 20, seconds=60, interval=0.5)

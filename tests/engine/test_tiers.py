@@ -22,20 +22,34 @@ FILLER = random_prompt((DEVICE_BLOCKS - 1) * BLOCK + 1)
 
 def test_a_long_prompt_gets_the_same_answer_from_each_tier(pair):
     first, second = pair.pods  # started with different PYTHONHASHSEED
-    prompt = random_prompt(4000)
+    prompt = random_prompt(2000)
     with ThreadPoolExecutor() as threads:
         threads.submit(first.ask, FILLER)  # computed meanwhile, to save time
-        assert second.ask(prompt).tokens_from == {"computed": 4000}
+        assert second.ask(prompt).tokens_from == {"computed": 2000}
     second.wait_until_shared(prompt)
     device = second.ask(prompt)
     peer = first.ask(prompt)
     first.ask(FILLER)
     host = first.ask(prompt)
-    assert device.tokens_from == {"device": 3968, "computed": 32}
-    assert peer.tokens_from == {"peer": 3968, "computed": 32}
-    assert host.tokens_from == {"host": 3968, "computed": 32}
+    assert device.tokens_from == {"device": 1984, "computed": 16}
+    assert peer.tokens_from == {"peer": 1984, "computed": 16}
+    assert host.tokens_from == {"host": 1984, "computed": 16}
     assert len(device.logprobs) == 4
     assert device.logprobs == host.logprobs == peer.logprobs
+
+
+def test_of_two_cold_prompts_one_is_answered_before_the_other_is_computed(pair):
+    pod, events = pair.pods[0], []
+
+    def ask(name):
+        body = {"prompt": random_prompt(900), "max_tokens": 3, "ignore_eos": True, "stream": True}
+        with pod.http.stream("POST", "/v1/completions", json=body) as reply:
+            events.extend(name for line in reply.iter_lines() if line.startswith("data: {"))
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(ask, "ab"))
+    # vLLM's own scheduler takes them in turns, and both wait for all the tokens.
+    assert "".join(events) in ("aaabbb", "bbbaaa")
 
 
 def test_host_and_peer_hits_answer_as_a_device_hit_does_around_a_block_boundary(pair):

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -52,6 +53,10 @@ def test_ranks_share_the_device_cache_and_get_their_gpus():
     assert value(engine_command(pod), "--tensor-parallel-size") == "2"
     assert value(engine_command(pod), "--kv-cache-memory-bytes") == "500"
     assert engine_environment(pod)["CUDA_VISIBLE_DEVICES"] == "GPU-a,GPU-b"
+    # vLLM takes this one for all ranks together.
+    transfer = json.loads(value(engine_command(pod), "--kv-transfer-config"))
+    host_cache = transfer["kv_connector_extra_config"]["cpu_bytes_to_use"]
+    assert host_cache == pod.context_cache.capacity_bytes
 
 
 def test_an_extra_flag_replaces_a_default_instead_of_repeating_it():

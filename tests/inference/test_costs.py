@@ -3,9 +3,9 @@ import pytest
 from inference.peers.costs import Costs
 
 
-def costs_of(*, compute_ms, pull_ms, blocks=100, pulls=3):
+def costs_of(*, compute_ms, pull_ms, blocks=100, pulls=3, device="cpu"):
     """A pod that has measured so many milliseconds a block."""
-    costs = Costs(block_tokens=64, block_bytes=9 * 2**20)
+    costs = Costs(block_tokens=64, block_bytes=9 * 2**20, device=device)
     for _ in range(8):
         costs.record_step(640, compute_ms / 100)
     for _ in range(pulls):
@@ -14,7 +14,7 @@ def costs_of(*, compute_ms, pull_ms, blocks=100, pulls=3):
 
 
 def test_a_pod_that_has_measured_nothing_pulls():
-    assert Costs(64, 2**20).favours_pull(1, now=0)
+    assert Costs(64, 2**20, "cpu").favours_pull(1, now=0)
 
 
 @pytest.mark.parametrize(("pull_ms", "expected"), [(1, True), (3, False)])
@@ -50,3 +50,9 @@ def test_decode_steps_and_a_slow_first_step_do_not_make_computing_look_slow():
 
 def test_a_pull_may_take_little_longer_than_computing():
     assert 10 < costs_of(compute_ms=100, pull_ms=1).patience_seconds(100) < 15
+
+
+@pytest.mark.parametrize(("blocks", "expected"), [(32, False), (128, True)])
+def test_a_fast_gpu_pulls_only_long_prompts(blocks, expected):
+    costs = costs_of(compute_ms=1.9, pull_ms=0.9, blocks=blocks, device="cuda")
+    assert costs.favours_pull(blocks, now=1) is expected

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.standin.pods import BLOCK
+from tests.standin.model import BLOCK
 from tests.standin.replies import FORMS
 from tests.support.routers import CHAT, answered_by, cached_tokens, fresh_text, request
 from tests.support.waiting import wait_for

@@ -5,7 +5,7 @@ import pytest
 import redis
 
 from inference.index import CHANGES_CHANNEL, PODS_KEY, Change, blocks_key
-from tests.standin.pods import BLOCK
+from tests.standin.model import BLOCK
 from tests.support.routers import answered_by, cached_tokens, expected_tokens, fresh_text
 from tests.support.waiting import wait_for
 

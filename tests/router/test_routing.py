@@ -3,8 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.standin.model import TEMPLATE, write_model
-from tests.standin.pods import BLOCK
+from tests.standin.model import BLOCK, TEMPLATE, write_model
 from tests.standin.replies import FORMS
 from tests.support.routers import (
     CHAT,

@@ -1,4 +1,5 @@
 import json
+import re
 
 import openai
 import pytest
@@ -29,6 +30,9 @@ def test_an_edit_reaches_the_pods_and_scaling_keeps_them_with_no_failed_request(
         assert names(service) == ["rolled-3"]
         assert names(service, "router") == ["rolled-router-1", "rolled-router-2"]
 
+    # It took over from both old pods, and then from the one that was scaled away.
+    log = json.dumps(service.get("pods/rolled-3/log/"))
+    assert len(set(re.findall(r"Inherited \W+giver\W+(\w+)", log))) == 3
     events = service.events()
     assert events.index("rolled-3 is ready.") < events.index("Retiring rolled-1.")
 

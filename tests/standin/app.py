@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-from collections import deque
+from collections import Counter, deque
 
 import msgspec
 
-from inference.index import POD_INFO_PATH, TOKENIZER_PATH
+from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH
 from router.prompts.predictor import UNPREDICTABLE
 from tests.standin.replies import FORMS, Answer
 
@@ -20,6 +20,7 @@ class App:
         self._engine = engine
         self._requests = deque(maxlen=1000)
         self._running = 0
+        self._bequests = Counter()
 
     async def __call__(self, scope, receive, send):
         raw, more = b"", True
@@ -43,6 +44,11 @@ class App:
             return engine.info
         if (method, path) == ("GET", TOKENIZER_PATH):
             return engine.exported_tokenizer
+        if (method, path) == ("POST", INHERIT_PATH):
+            self._bequests[raw] += 1
+            if through := self._bequests[raw] > 1:  # so that the caller has to come back
+                print(f"Inherited {raw.decode()}", flush=True)
+            return through
         match method, path:
             case "GET", "/health":
                 return b""

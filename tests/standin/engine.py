@@ -11,11 +11,10 @@ from pathlib import Path
 import msgspec
 from tokenizers import Tokenizer
 
-from inference.config.command import BLOCK_TOKENS
 from inference.index import PodInfo, block_hashes, block_id
 from router.prompts import anthropic, responses
 from router.prompts.template import ChatTemplate
-from tests.standin.model import kv_bytes_per_token
+from tests.standin.model import BLOCK, kv_bytes_per_token
 from tests.standin.tiers import Tiers
 
 ANSWER = "Hello from the stand-in engine."
@@ -84,7 +83,7 @@ class Engine:
 
 
 def _describe(config, folder, exported_tokenizer):
-    block_size = BLOCK_TOKENS[config.device]
+    block_size = BLOCK
     block_bytes = block_size * kv_bytes_per_token(json.loads((folder / "config.json").read_text()))
     tokenizer_config = json.loads((folder / "tokenizer_config.json").read_text())
     cache = config.context_cache

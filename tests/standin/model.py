@@ -4,6 +4,7 @@ import json
 import struct
 from pathlib import Path
 
+BLOCK = 128  # not a real CPU pod's, so that a router must ask
 BEGIN, TURN, END = "<|begin|>", "<|turn|>", "<|end|>"
 TEMPLATE = Path(__file__).with_name("chat_template.jinja").read_text()
 

@@ -7,16 +7,14 @@ import httpx2
 import msgspec
 
 from inference.client import PodClient
-from inference.config.command import BLOCK_TOKENS
 from inference.config.pod import ContextCacheConfig, PodConfig
 from tests.standin.engine import Settings
-from tests.standin.model import kv_bytes_per_token
+from tests.standin.model import BLOCK, kv_bytes_per_token
 from tests.support.waiting import free_port, wait_for
 
 PYTHON = Path(__file__).with_name("python")
 SECRET = "a-secret-for-tests"
 MODEL_NAMES = ("support-bot", "tests/tiny")
-BLOCK = BLOCK_TOKENS["cpu"]
 
 
 class StandinPod:

@@ -19,9 +19,9 @@ BLOCK = BLOCK_TOKENS["cpu"]
 BLOCK_BYTES = BLOCK * 30 * 2 * 3 * 64 * 2  # layers, key and value, heads, head size, bfloat16
 
 # The device cache holds one prompt of the greatest length, so that one prompt can empty it. The
-# second pod's host cache holds a prompt of 4,000 tokens, but not one of the greatest length.
-DEVICE_BLOCKS = 34
-HOST_BLOCKS = (160, 31)
+# second pod's host cache holds a prompt of 2,000 tokens, but not one of the greatest length.
+DEVICE_BLOCKS = 66
+HOST_BLOCKS = (320, 62)
 
 
 def pod_config(name, secret, redis_url, *, core=0, host_blocks=8, **changes):
