@@ -1,0 +1,1 @@
+"""The `conversation` eviction policy, free of vLLM so that the simulator runs the same code."""
