@@ -139,7 +139,7 @@ class ContextCacheSpec(Section):
     capacity: Size | None = Field(
         None, description="RAM for the context cache in each pod, all its GPUs together."
     )
-    eviction: Annotated[Literal["lru"], AnyCase] = Field(
+    eviction: Annotated[Literal["lru", "conversation"], AnyCase] = Field(
         "lru", description="What goes when the cache is full. Nothing expires by age."
     )
 

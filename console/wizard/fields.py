@@ -65,7 +65,10 @@ def _choices(draft: Draft, answers: dict[str, str]) -> dict[str, dict[str, str]]
             | {name: name for name in names}
             for kind, names in PARSER_CHOICES.items()
         },
-        "context_cache.eviction": {"lru": "Least recently used (LRU)"},
+        "context_cache.eviction": {
+            "lru": "Least recently used (LRU)",
+            "conversation": "Keep conversations that come back",
+        },
         "network.vpc": {v.name: f"{v} ({v.cidr})" for v in region.vpcs.all()},
         "network.vswitch": {s.name: f"{s} ({s.cidr})" for s in vpc.vswitches.all()} if vpc else {},
         "network.security_group": {

@@ -17,6 +17,12 @@ def errors(**fields):
     return {path: " ".join(texts) for path, texts in refusal.value.errors.items()}
 
 
+def test_eviction_is_lru_unless_the_conversation_policy_is_chosen():
+    assert spec().context_cache.eviction == "lru"
+    assert spec(context_cache={"eviction": "Conversation"}).context_cache.eviction == "conversation"
+    assert "conversation" in errors(context_cache={"eviction": "arc"})["context_cache.eviction"]
+
+
 @pytest.mark.parametrize(
     ("typed", "size"),
     [
