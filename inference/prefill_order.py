@@ -4,29 +4,34 @@ from collections.abc import Mapping
 
 # A prompt is passed by at most this many times the tokens that it still needs.
 AGING = 10
+# A step of a few tokens still reads all the weights, which takes about this share of a full one.
+_LEAST_STEP = 1 / 8
 
 
 class PrefillOrder:
     def __init__(self, step_tokens: int) -> None:
         self._step_tokens = step_tokens
-        self._passed: dict[str, int] = {}  # the tokens of the steps that each has sat out
+        self._passed: dict[str, float] = {}  # the tokens of the steps that each has sat out
+        self._paused: set[str] = set()
 
-    def choose(self, left: Mapping[str, int], *, newcomer: bool) -> set[str]:
-        """`left` has the tokens that each running prompt still needs.
+    def pause(self, left: Mapping[str, int], *, newcomer: bool) -> set[str]:
+        """Those that sit the next step out. `left` has the tokens that each running prompt still needs.
 
-        While a `newcomer` is being looked up or loaded, nothing long goes on: it may need only a
-        few tokens, and would sit out a whole step at each stage.
+        Nothing long goes on while short steps would bring a `newcomer` nearer to running: it may
+        need only a few tokens.
         """
-        ranks = {name: AGING * tokens - self._passed.get(name, 0) for name, tokens in left.items()}
+        self._passed = {name: self._passed.get(name, 0) for name in left}
+        ranks = {name: AGING * tokens - self._passed[name] for name, tokens in left.items()}
         room = self._step_tokens
-        chosen: set[str] = set()
+        self._paused = set()
         for name in sorted(left, key=ranks.__getitem__):
-            gives_way = chosen or (newcomer and ranks[name] > 0)
-            if left[name] <= room or not gives_way:
-                chosen.add(name)
+            gives_way = room < self._step_tokens or (newcomer and ranks[name] > 0)
+            if gives_way and left[name] > room:
+                self._paused.add(name)
+            else:
                 room -= left[name]
-        self._passed = {
-            name: self._passed.get(name, 0) + (0 if name in chosen else self._step_tokens)
-            for name in left
-        }
-        return chosen
+        return self._paused
+
+    def record_step(self, tokens: int) -> None:
+        for name in self._paused:
+            self._passed[name] += max(tokens, self._step_tokens * _LEAST_STEP)

@@ -30,18 +30,22 @@ class ShortestFirst(Scheduler):
             # vLLM gives a lone prompt larger steps, which the next request would have to sit out.
             alone = sum(self.get_request_counts()) == 1
             self.max_num_scheduled_tokens = self._step_tokens if alone else self._budget
-        return super().schedule(*args, **kwargs)
+        step = super().schedule(*args, **kwargs)
+        self._order.record_step(step.total_num_scheduled_tokens)
+        return step
 
     def _pause_long_prompts(self) -> None:
         prefills = [request for request in self.running if request.is_prefill_chunk]
         left = {r.request_id: r.num_tokens - r.num_computed_tokens for r in prefills}
-        chosen = self._order.choose(left, newcomer=self._has_newcomer())
+        # One that waits for room gets it soonest if the answers under way have the steps.
+        makes_room = len(prefills) < len(self.running) and len(self.waiting) > 0
+        paused = self._order.pause(left, newcomer=self._is_admitting() or makes_room)
         for request in prefills:
-            if request.request_id not in chosen:
+            if request.request_id in paused:
                 request.next_decode_eligible_step = self.current_step + 2  # the one after this
 
-    def _has_newcomer(self) -> bool:
-        """One that waits for room is none: only the running ones can make that."""
+    def _is_admitting(self) -> bool:
+        """Whether a request has yet to be looked up in the caches, or is being loaded from one."""
         now = time.monotonic()
         waiting = (*self.kv_holding_waiting, *self.waiting)
         seen = self._first_seen = {

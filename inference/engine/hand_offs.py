@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import msgspec
 from vllm.v1.kv_offload.base import ReqContext
 
+from inference.engine.conversation_cache import HAND_OFF
 from inference.engine.host_tier import HostTier
 from inference.index import Bequest
 from inference.peers.finder import Finder
@@ -89,4 +90,4 @@ class HandOffs:
 
 
 def _context() -> ReqContext:
-    return ReqContext("hand-off")
+    return ReqContext(HAND_OFF)

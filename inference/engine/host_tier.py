@@ -8,6 +8,7 @@ from vllm.v1.kv_offload.cpu.shared_offload_region import SharedOffloadRegion
 from vllm.v1.kv_offload.tiering.manager import CPUPrimaryTierOffloadingManager
 
 from inference.engine.announcer import Announcer
+from inference.engine.conversation_cache import ConversationCache
 from inference.peers.pool import HostPool
 
 
@@ -17,7 +18,9 @@ class HostTier(CPUPrimaryTierOffloadingManager):
     def __init__(
         self, region: SharedOffloadRegion, eviction: str, block_tokens: int, announcer: Announcer
     ) -> None:
-        super().__init__(num_chunks=region.num_chunks, mmap_region=region, cache_policy=eviction)
+        super().__init__(num_chunks=region.num_chunks, mmap_region=region)
+        if eviction == "conversation":
+            self._policy = ConversationCache(region.num_chunks, block_tokens)
         memory = self.get_kv_memoryview()
         self.pool = HostPool(memory, block_bytes=memory.strides[0])
         self.announcer = announcer

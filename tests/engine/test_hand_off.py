@@ -7,7 +7,8 @@ from tests.support.waiting import wait_for
 pytestmark = [pytest.mark.engine, pytest.mark.timeout(600)]
 
 
-def test_a_new_pod_starts_with_the_hot_prefixes_and_inherits_the_rest(pair, tmp_path):
+@pytest.mark.parametrize("eviction", ["lru", "conversation"])
+def test_a_new_pod_starts_with_the_hot_prefixes_and_inherits_the_rest(pair, tmp_path, eviction):
     giver = pair.pods[0]
     hot, once = random_prompt(3 * BLOCK + 1), random_prompt(3 * BLOCK + 1)
     giver.ask(hot)
@@ -16,7 +17,9 @@ def test_a_new_pod_starts_with_the_hot_prefixes_and_inherits_the_rest(pair, tmp_
     giver.ask(once)
     giver.wait_until_shared(once)
 
-    config = pod_config("heir", pair.secret, pair.redis_url, core=1, host_blocks=12)
+    config = pod_config(
+        "heir", pair.secret, pair.redis_url, core=1, host_blocks=12, eviction=eviction
+    )
     with running([config], tmp_path) as (heir,):
         warm = heir.ask(hot)
         assert warm.tokens_from == {"host": 3 * BLOCK, "computed": 1}

@@ -24,13 +24,13 @@ DEVICE_BLOCKS = 66
 HOST_BLOCKS = (320, 62)
 
 
-def pod_config(name, secret, redis_url, *, core=0, host_blocks=8, **changes):
+def pod_config(name, secret, redis_url, *, core=0, host_blocks=8, eviction="lru", **changes):
     """Without a `redis_url`, the context cache is off."""
     host, port, peer_port = own_address()
     cores = sorted(os.sched_getaffinity(0))
     cache = redis_url and ContextCacheConfig(
         capacity_bytes=host_blocks * BLOCK_BYTES,
-        eviction="lru",
+        eviction=eviction,
         redis_url=redis_url,
         peer_port=peer_port,
     )
