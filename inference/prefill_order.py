@@ -15,7 +15,7 @@ class PrefillOrder:
         self._paused: set[str] = set()
 
     def pause(self, left: Mapping[str, int], *, newcomer: bool) -> set[str]:
-        """Those that sit the next step out. `left` has the tokens that each running prompt still needs.
+        """Those that sit the next step out, by the tokens that each running prompt still needs.
 
         Nothing long goes on while short steps would bring a `newcomer` nearer to running: it may
         need only a few tokens.

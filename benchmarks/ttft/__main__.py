@@ -3,10 +3,10 @@
 Both get the same vLLM, two cores, engine flags, device cache and host cache, and the same requests
 at 70% of the rate that vllm-router sustains. One side runs at a time, so leave the machine alone.
 
-Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, and the table as report.md. What the
-folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm to
-measure a change. A new folder begins by finding the rates, which takes four minutes of a quick run.
-The full form takes about two and a half hours.
+Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, beside report.md and chart.svg. What
+the folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm
+to measure a change. A new folder begins by finding the rates, which takes four minutes of a quick
+run. The full form takes about two hours.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.ttft import plan, runs
+from benchmarks.ttft.chart import chart
 from benchmarks.ttft.opponent import ROUND_ROBIN
 from benchmarks.ttft.programs import BenchmarkError
 from benchmarks.ttft.report import report
@@ -73,6 +74,7 @@ def main() -> None:
         sys.exit("Stopped. The same command goes on from here.")
     table = report(results.runs())
     (results.folder / "report.md").write_text(table)
+    (results.folder / "chart.svg").write_text(chart(results.runs()))
     print(f"\n{table}")
 
 

@@ -11,8 +11,9 @@ KEEPWARM = "keepwarm"
 # The better of the two in a trial: --quick --sides kv_aware cache_aware
 OPPONENT = CACHE_AWARE
 SIDES = (CACHE_AWARE, KV_AWARE, KEEPWARM, ROUND_ROBIN)
+_FOR_SCALE = "documents"  # round robin's only workload: it falls minutes behind on each
 
-FULL = Form(repeats=3, seconds=180, restart_seconds=180, capacity_seconds=120)
+FULL = Form(repeats=3, seconds=150, restart_seconds=150, capacity_seconds=90)
 QUICK = Form(repeats=1, seconds=45, restart_seconds=150, capacity_seconds=30)
 
 
@@ -37,7 +38,8 @@ def turns(
     ordered = [workload for workload in WORKLOADS if workload in workloads]
     due = []
     for side, repeat in _alternated(form.repeats, [side for side in SIDES if side in sides]):
-        if missing := [each for each in ordered if not results.has_run(side, each, repeat)]:
+        own = [each for each in ordered if side != ROUND_ROBIN or each == _FOR_SCALE]
+        if missing := [each for each in own if not results.has_run(side, each, repeat)]:
             due.append(Turn(side, repeat, missing))
     needed = dict.fromkeys(paced_by(workload) for turn in due for workload in turn.workloads)
     if unknown := [workload for workload in needed if not results.capacity(workload)]:

@@ -1,6 +1,7 @@
 import pytest
 
 from benchmarks.ttft import plan
+from benchmarks.ttft.chart import chart
 from benchmarks.ttft.figures import figures
 from benchmarks.ttft.plan import KEEPWARM, OPPONENT, Turn
 from benchmarks.ttft.report import report
@@ -57,6 +58,7 @@ def test_sides_are_compared_by_the_medians_of_the_repeats_that_both_have():
     runs += [run(KEEPWARM, "chat", reply(s), repeat=n) for n, s in enumerate([9, 1.5, 1])]
     assert verdict(runs, "all requests, chat") == ("-50.0%", "met")
     assert "1.50 (1.00-9.00)" in report(runs)
+    assert ">1.50<" in chart(runs)
 
 
 def test_a_side_cannot_meet_a_target_by_failing_requests():
@@ -73,7 +75,7 @@ def test_slower_tokens_and_lower_throughput_are_both_worse():
 
 
 def test_an_expectation_that_is_absent_or_over_a_block_out_is_wrong():
-    replies = [reply(1, cached_tokens=256, expected_cached_tokens=n) for n in (128, 256, 0, None)]
+    replies = [reply(1, cached_tokens=256, expected_cached_tokens=n) for n in (224, 256, 192, None)]
     runs = [run(side, w, *replies) for side in (KEEPWARM, OPPONENT) for w in ("chat", "documents")]
     assert verdict(runs, "Expected cached") == ("50.0% (4 of 8)", "missed")
 
