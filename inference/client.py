@@ -27,6 +27,10 @@ class PodUnreachable(Exception):
     """The pod gave no answer, or not the one asked for."""
 
 
+class PodSlow(PodUnreachable):
+    """It gave none in time."""
+
+
 @dataclass(frozen=True)
 class Counters:
     """Prompt tokens by where they came from, in one life of the pod."""
@@ -132,4 +136,5 @@ class PodClient:
             ) as http:
                 yield http
         except (httpx2.HTTPError, msgspec.DecodeError) as error:
-            raise PodUnreachable(f"{self._url}: {error}") from error
+            kind = PodSlow if isinstance(error, httpx2.TimeoutException) else PodUnreachable
+            raise kind(f"{self._url}: {error}") from error

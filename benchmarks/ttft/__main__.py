@@ -1,7 +1,8 @@
 """Measures the time to first token of Keepwarm and of vllm-router, each before two real pods.
 
-Both get the same vLLM, two cores, engine flags, device cache and host cache, and the same requests
-at 70% of the rate that vllm-router sustains. One side runs at a time, so leave the machine alone.
+Both get the same vLLM, two cores, engine settings, device cache and host cache, and the same
+requests at 70% of the rate that vllm-router sustains. Only Keepwarm's pods load its plug-ins for
+peers and for the order of steps. One side runs at a time, so leave the machine alone.
 
 Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, beside report.md and chart.svg. What
 the folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm
@@ -17,7 +18,6 @@ from pathlib import Path
 
 from benchmarks.ttft import plan, runs
 from benchmarks.ttft.chart import chart
-from benchmarks.ttft.opponent import ROUND_ROBIN
 from benchmarks.ttft.programs import BenchmarkError
 from benchmarks.ttft.report import report
 from benchmarks.ttft.results import Results
@@ -29,7 +29,7 @@ def measure(options: argparse.Namespace, results: Results) -> None:
     form = plan.QUICK if options.quick else plan.FULL
     if results.form() not in (None, form):
         raise BenchmarkError(f"{results.folder} has runs of another length. Name another folder.")
-    sides = options.sides or [plan.OPPONENT, plan.KEEPWARM, *[ROUND_ROBIN] * (not options.quick)]
+    sides = options.sides or [plan.OPPONENT, plan.KEEPWARM, *plan.FOR_SCALE * (not options.quick)]
     workloads = options.workloads or [w for w in WORKLOADS if not (options.quick and w == RESTART)]
     for turn in plan.turns(results, form, sides, workloads):
         _prepare_machine()

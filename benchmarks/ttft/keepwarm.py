@@ -10,7 +10,7 @@ from benchmarks.install import running_install
 from benchmarks.pods import SMALL_MODEL
 from benchmarks.ttft import setting
 from benchmarks.ttft.programs import BenchmarkError
-from benchmarks.ttft.vllm_pod import command, common_flags, pod_config
+from benchmarks.ttft.vllm_pod import Features, command, common_flags, pod_config
 
 SPEC = {
     "name": setting.SERVICE,
@@ -58,7 +58,7 @@ class Keepwarm:
     def _require_equal_engines(self) -> None:
         name = next(iter(_pods(self._service())))
         ours = common_flags(self._call("GET", f"{setting.SERVICE}/pods/{name}/log/")["command"])
-        theirs = common_flags(command(pod_config(name, 0, ""), host_cache=True, events=True))
+        theirs = common_flags(command(pod_config(name, 0, ""), Features(True, True, False)))
         if unequal := sorted(flag for flag in ours | theirs if ours.get(flag) != theirs.get(flag)):
             raise BenchmarkError(f"The sides' engines differ in {', '.join(unequal)}.")
 

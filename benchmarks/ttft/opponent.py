@@ -14,10 +14,12 @@ from benchmarks.router_alone.opponent import VllmRouter, install_opponent
 from benchmarks.ttft import setting
 from benchmarks.ttft.load import Load
 from benchmarks.ttft.programs import BenchmarkError, Program
-from benchmarks.ttft.vllm_pod import CHAT_PATH, VllmPod, pod_config
+from benchmarks.ttft.vllm_pod import CHAT_PATH, Features, VllmPod, pod_config
 from benchmarks.ttft.workloads import Request, text
 
 KV_AWARE, CACHE_AWARE, ROUND_ROBIN = "kv_aware", "cache_aware", "round_robin"
+# cache_aware before pods that have Keepwarm's step scheduler, to show how much that accounts for.
+AIDED = "cache_aware_aided"
 
 # Where its defaults do not suit two pods on CPUs.
 _TUNING: dict[str, list[object]] = {
@@ -31,7 +33,9 @@ _PROBE_WORDS = 200  # a little over a block
 
 
 class Opponent:
-    def __init__(self, stack: contextlib.ExitStack, folder: Path, policy: str) -> None:
+    def __init__(self, stack: contextlib.ExitStack, folder: Path, side: str) -> None:
+        self._aided = side == AIDED
+        policy = CACHE_AWARE if self._aided else side
         self._stack, self._folder, self._policy = stack, folder, policy
         self._model, self._numbers = model_folder(SMALL_MODEL), itertools.count(1)
         self._http = stack.enter_context(httpx2.Client(timeout=60, trust_env=False))
@@ -76,8 +80,7 @@ class Opponent:
         pod = VllmPod(
             pod_config(f"vllm-{next(self._numbers)}", core, self._model),
             self._folder,
-            host_cache=self._policy != ROUND_ROBIN,
-            events=self._policy == KV_AWARE,
+            Features(self._policy != ROUND_ROBIN, self._policy == KV_AWARE, self._aided),
         )
         self._stack.callback(pod.stop)
         return pod

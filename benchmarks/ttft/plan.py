@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from benchmarks.ttft.opponent import CACHE_AWARE, KV_AWARE, ROUND_ROBIN
+from benchmarks.ttft.opponent import AIDED, CACHE_AWARE, KV_AWARE, ROUND_ROBIN
 from benchmarks.ttft.results import Form, Results
 from benchmarks.ttft.workloads import RESTART, WORKLOADS
 
 KEEPWARM = "keepwarm"
 # The better of the two in a trial: --quick --sides kv_aware cache_aware
 OPPONENT = CACHE_AWARE
-SIDES = (CACHE_AWARE, KV_AWARE, KEEPWARM, ROUND_ROBIN)
-_FOR_SCALE = "documents"  # round robin's only workload: it falls minutes behind on each
+# These run once, on one workload.
+FOR_SCALE, _SCALE_WORKLOAD = (AIDED, ROUND_ROBIN), "documents"
+SIDES = (CACHE_AWARE, KV_AWARE, KEEPWARM, *FOR_SCALE)
 
 FULL = Form(repeats=3, seconds=150, restart_seconds=150, capacity_seconds=90)
 QUICK = Form(repeats=1, seconds=45, restart_seconds=150, capacity_seconds=30)
@@ -38,7 +39,7 @@ def turns(
     ordered = [workload for workload in WORKLOADS if workload in workloads]
     due = []
     for side, repeat in _alternated(form.repeats, [side for side in SIDES if side in sides]):
-        own = [each for each in ordered if side != ROUND_ROBIN or each == _FOR_SCALE]
+        own = [each for each in ordered if side not in FOR_SCALE or each == _SCALE_WORKLOAD]
         if missing := [each for each in own if not results.has_run(side, each, repeat)]:
             due.append(Turn(side, repeat, missing))
     needed = dict.fromkeys(paced_by(workload) for turn in due for workload in turn.workloads)
@@ -50,6 +51,5 @@ def turns(
 
 def _alternated(repeats: int, sides: Sequence[str]) -> Iterator[tuple[str, int]]:
     for repeat in range(1, repeats + 1):
-        yield from ((side, repeat) for side in sides if side != ROUND_ROBIN)
-    if ROUND_ROBIN in sides:
-        yield ROUND_ROBIN, 1
+        yield from ((side, repeat) for side in sides if side not in FOR_SCALE)
+    yield from ((side, 1) for side in sides if side in FOR_SCALE)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx2
 import msgspec
@@ -12,14 +13,14 @@ import msgspec
 from benchmarks.pods import SMALL_MODEL, own_address
 from benchmarks.ttft import setting
 from benchmarks.ttft.programs import Program
-from inference.config.command import engine_command
+from inference.config.command import CPU_SCHEDULER, engine_command
 from inference.config.pod import PodConfig
 
 CHAT_PATH = "/v1/chat/completions"
 
 Flags = dict[str, list[str]]
 
-# The only flags in which the sides' engines may differ.
+# The only flags in which the sides' engines may differ: addresses, and each side's own plug-ins.
 _OWN_FLAGS = (
     *("--model", "--host", "--port", "--middleware"),
     *("--kv-transfer-config", "--scheduler-cls", "--kv-events-config", "--enable-scale-out"),
@@ -44,6 +45,12 @@ _EVENTS = {"enable_kv_cache_events": True, "endpoint": "tcp://*:0", "replay_endp
 _BUSY = re.compile(r"^vllm:num_requests_(?:running|waiting)\{.*\} (\S+)", re.MULTILINE)
 
 
+class Features(NamedTuple):
+    host_cache: bool
+    events: bool
+    shortest_first: bool
+
+
 def pod_config(name: str, core: int, model_path: str) -> PodConfig:
     host, port, _ = own_address()
     return PodConfig(
@@ -62,14 +69,16 @@ def pod_config(name: str, core: int, model_path: str) -> PodConfig:
     )
 
 
-def command(config: PodConfig, *, host_cache: bool, events: bool) -> list[str]:
+def command(config: PodConfig, features: Features) -> list[str]:
     words = engine_command(config)
     guard = words.index("--middleware")
     # This opens the route by which vllm-router has prompts tokenised. Both its policies need it.
     words[guard : guard + 2] = ["--enable-scale-out"]
-    if host_cache:
+    if features.shortest_first:
+        words += ["--scheduler-cls", CPU_SCHEDULER]
+    if features.host_cache:
         words += ["--kv-transfer-config", json.dumps(_HOST_CACHE)]
-    if events:
+    if features.events:
         words += ["--kv-events-config", json.dumps(_EVENTS)]
         words += ["--middleware", "benchmarks.ttft.engine.discovery.Discovery"]
     return words
@@ -87,13 +96,13 @@ def common_flags(words: Sequence[str]) -> Flags:
 
 
 class VllmPod:
-    def __init__(self, config: PodConfig, folder: Path, *, host_cache: bool, events: bool) -> None:
+    def __init__(self, config: PodConfig, folder: Path, features: Features) -> None:
         self.url, self.core = config.url, config.cores[0]
         file = folder / f"{config.name}.json"
         file.write_bytes(msgspec.json.encode(config))
         launcher = [os.environ["KEEPWARM_ENGINE_PYTHON"], "-m", "benchmarks.ttft.engine", file]
         self._program = Program(
-            [*launcher, *command(config, host_cache=host_cache, events=events)],
+            [*launcher, *command(config, features)],
             folder / f"{config.name}.log",
             {"PYTHONPATH": str(setting.CHECKOUT)},
         )

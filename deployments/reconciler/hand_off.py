@@ -1,12 +1,16 @@
 """Has the pods that stay take over what only a leaving pod holds."""
 
-import contextlib
 from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
 
 from deployments.models import Pod
-from inference.client import PodClient, PodUnreachable
+from inference.client import PodClient, PodSlow, PodUnreachable
 
 _MOST_HEIRS = 4
+# A busy pod may miss a call. One that hangs must not hold up the update for long.
+_PATIENCE = timedelta(minutes=2)
 
 
 def hand_off(giver: Pod, heirs: Sequence[Pod], leaving: Sequence[Pod]) -> bool:
@@ -14,14 +18,14 @@ def hand_off(giver: Pod, heirs: Sequence[Pod], leaving: Sequence[Pod]) -> bool:
 
     They remember what they have done, so each pass simply asks them all again.
     """
-    secret = giver.service.secret
+    secret, names = giver.service.secret, [pod.name for pod in leaving]
     try:
         info = PodClient(giver.url, secret).info()
+        return not info.host_blocks or all(
+            PodClient(heir.url, secret).inherit(info.incarnation, names)
+            for heir in heirs[:_MOST_HEIRS]
+        )
+    except PodSlow:
+        return not giver.retiring_since or timezone.now() - giver.retiring_since > _PATIENCE
     except PodUnreachable:
         return True
-    names = [pod.name for pod in leaving]
-    for heir in heirs[: _MOST_HEIRS if info.host_blocks else 0]:
-        with contextlib.suppress(PodUnreachable):
-            if not PodClient(heir.url, secret).inherit(info.incarnation, names):
-                return False
-    return True

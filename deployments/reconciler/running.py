@@ -1,5 +1,6 @@
 """A pass over a service that should run: look, take the next steps, and say how it stands."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -17,6 +18,7 @@ from deployments.runtimes.interface import Runtime
 
 _START_ORDER = (Role.REDIS, Role.INFERENCE, Role.ROUTER)
 _LONGEST_DRAIN = timedelta(minutes=10)
+_HAND_OFF_SECONDS = 5  # of one pass, however many pods leave
 
 
 def keep_running(service: Service, runtime: Runtime) -> Verdict:
@@ -55,6 +57,7 @@ class _Pass:
             health.observe(pod, self.processes[pod.name], answers, self.runtime)
 
     def _clear_away(self) -> None:
+        self.hand_offs_until = time.monotonic() + _HAND_OFF_SECONDS
         for pod in list(self.pods):
             if not self._is_needless(pod):
                 if pod.is_over:
@@ -90,6 +93,8 @@ class _Pass:
     def _has_handed_off(self, pod: Pod) -> bool:
         if pod.role != Role.INFERENCE or pod.name not in self.processes:
             return True
+        if time.monotonic() > self.hand_offs_until:
+            return False
         others = [other for other in self._of(Role.INFERENCE) if other != pod]
         heirs = [other for other in reversed(others) if self._is_in_service(other)]
         return hand_off(pod, heirs, [other for other in others if other.retiring_since])

@@ -12,6 +12,7 @@ from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH
 # Larger blocks mean fewer hashes, index entries and copies. But a hit computes what follows its
 # last whole block, and on a CPU that is most of its time. Its fast kernels need a multiple of 32.
 BLOCK_TOKENS: dict[Device, int] = {"cpu": 32, "cuda": 64}
+CPU_SCHEDULER = "inference.engine.cpu_scheduler.ShortestFirst"
 _POLLED_PATHS = ("/health", "/metrics", POD_INFO_PATH, TOKENIZER_PATH, INHERIT_PATH)
 
 Flags = dict[str, str | int | bool | tuple[str, ...] | None]
@@ -49,7 +50,7 @@ def engine_command(config: PodConfig) -> list[str]:
     if config.device == "cpu":
         flags["--worker-cls"] = "inference.engine.cpu_worker.CpuWorker"
         if config.context_cache:
-            flags["--scheduler-cls"] = "inference.engine.cpu_scheduler.ShortestFirst"
+            flags["--scheduler-cls"] = CPU_SCHEDULER
         flags |= _cpu_defaults(config)
     flags |= parse_engine_args(config.args)
     return ["-m", "inference.engine.server", *(w for f in flags.items() for w in _words(*f))]

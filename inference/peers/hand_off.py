@@ -79,6 +79,8 @@ class HandOff:
             safe = self._finder.held_by(staying, [stock.key for stock in offered])
         except redis.RedisError:
             safe = set()
+        # Spare copies here and elsewhere must not each count on the other.
+        safe = {key for key in safe if key not in self._pool}
         offers: list[Offer] = [(stock, giver) for stock in offered if stock.key not in safe]
         offers += [(stock, None) for stock in self._pool.inventory()]
         return self._take(_freshest(offers, self._pool.capacity))

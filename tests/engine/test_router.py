@@ -81,7 +81,9 @@ def test_the_anthropic_client_streams_and_counts(router):
     with client.messages.stream(max_tokens=3, **ask) as stream:
         message = stream.get_final_message()
     assert (message.stop_reason, bool(message.content[0].text)) == ("max_tokens", True)
-    assert client.messages.count_tokens(**ask).input_tokens == message.usage.input_tokens
+    usage = message.usage
+    counted = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens
+    assert client.messages.count_tokens(**ask).input_tokens == counted
     with pytest.raises(anthropic.AuthenticationError):
         client.with_options(api_key="wrong").messages.create(max_tokens=3, **ask)
 

@@ -52,6 +52,14 @@ def test_of_two_cold_prompts_one_is_answered_before_the_other_is_computed(pair):
     assert "".join(events) in ("aaabbb", "bbbaaa")
 
 
+def test_one_new_prompt_sent_straight_to_a_pod_three_times_at_once_is_computed_once(pair):
+    pod, prompt = pair.pods[0], random_prompt(640)
+    before = pod.client.counters().computed
+    body = {"prompt": [prompt] * 3, "max_tokens": 1}
+    pod.http.post("/v1/completions", json=body).raise_for_status()
+    assert pod.client.counters().computed - before < 1.5 * len(prompt)
+
+
 def test_host_and_peer_hits_answer_as_a_device_hit_does_around_a_block_boundary(pair):
     first, second = pair.pods
     cached_by_length = {BLOCK - 1: 0, BLOCK: 0, BLOCK + 1: BLOCK, 2 * BLOCK: BLOCK}

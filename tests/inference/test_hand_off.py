@@ -142,6 +142,15 @@ def test_spare_copies_make_way_for_a_bequest_unless_they_came_from_the_giver(cac
     assert heir.holds() == "klmncdab"
 
 
+def test_a_spare_copy_gets_the_givers_history_even_if_another_pod_has_one_too(cache):
+    cache("giver").serve("ab", "cd", "cd")
+    cache("stays").serve("cd")
+    heir = cache("heir", capacity=4)
+    heir.hand_off().warm_up()
+    heir.serve("kl").hand_off().inherit(Bequest("giver"))
+    assert heir.holds() == "klcd"
+
+
 @pytest.mark.parametrize("other", [{"namespace": "new weights"}, {"secret": "another secret"}])
 def test_nothing_is_taken_across_namespaces_or_secrets(cache, other):
     cache("giver", **other).serve("ab", "ab")
