@@ -1,7 +1,8 @@
 """Decides when each request goes to a pod, and to which. Time is passed in, and there is no I/O.
 
 An engine takes prompts in the order that they come. So a pod is given only enough to stay busy, and
-the rest waits here, where a short prompt can go first and any pod can still be chosen.
+only what fits on its device. The rest waits here, where a short prompt can go first and any pod can
+still be chosen.
 """
 
 import bisect
@@ -22,9 +23,13 @@ MOST_HELD_SECONDS = 300  # of work for each pod
 _MOST_RETRY_SECONDS = 60
 # A long queue is gone through a little at a time, so that the streams do not stall. Behind its
 # head, a request that chose to wait for a pod is not asked again for a moment.
-_BOOKINGS_A_RELEASE = 6
+_CANDIDATES_A_RELEASE = 128
+_MOST_LOOKS_A_RELEASE = 12
 _HEAD = 2
 _BOOKING_SECONDS = 0.5
+_HEAD_BOOKING_SECONDS = 0.02  # only while releases are cut short, or none would get past the head
+# After this a prompt queues in the engine, where smaller ones cannot keep taking the room.
+ROOM_SECONDS = 30
 _NOTHING_PROMISED: dict[Load, float] = {}
 
 
@@ -33,8 +38,18 @@ class Grant(msgspec.Struct, eq=False, gc=False):
 
     candidate: Candidate
     prefill: Prefill
+    marks: Sequence[bytes]
     new_blocks: Sequence[bytes] = ()  # those that others may wait for
     computed: bool = False  # they are known to exist
+
+
+class Booking(msgspec.Struct, frozen=True, gc=False):
+    """The pod that a held request chose to wait for."""
+
+    load: Load
+    work: float
+    made_at: float
+    full_at: float  # the pod's pinned tokens, if they left no room
 
 
 class Request:
@@ -44,7 +59,7 @@ class Request:
     size: int  # in bytes
     leader: Grant | None = None  # computes a prefix of this prompt, or has just done so
     shared_tokens = 0
-    booking: tuple[Load, float, float] | None = None  # the pod, the work, and when it chose
+    booking: Booking | None = None
 
     def candidates(self) -> list[Candidate]:
         raise NotImplementedError
@@ -63,6 +78,10 @@ class Request:
         raise NotImplementedError
 
 
+def _lacks_room(candidate: Candidate) -> bool:
+    return candidate.exact and candidate.load.pinned_tokens > 0 and candidate.excess() > 0
+
+
 class Dispatcher:
     """While `held` has requests, `release` is due after each change, and at the time it returns."""
 
@@ -74,7 +93,9 @@ class Dispatcher:
         self._queue: Queue[Request] = Queue()
         self._computing: dict[bytes, Grant] = {}
         self._prefilling = 0
-        self._bookings_left = 0
+        self._looks_left = 0
+        self._cut_short = False
+        self._awaits_room = False
         self._following: set[Request] = set()
 
     def arrive(self, request: Request, now: float) -> None:
@@ -82,12 +103,16 @@ class Dispatcher:
         if not candidates:
             request.find_no_pod()
             return
+        if now > self.rates.review_at:
+            self.rates.review(now)
         candidate, work = pick(candidates, self.rates, now, _NOTHING_PROMISED, self._crowd())
         if not candidate.tokens:  # nothing is known to need computing
             self._send(request, candidate, work, now, passing=True)
             return
         if self._computing and self._follows(request, candidates, now):
             work = self.rates.computing(request.shared_tokens, candidate.tokens)
+        elif _lacks_room(candidate):
+            pass
         elif candidate.load.opens_at(now, self._lead()) <= now:
             # Those that are held have the first claim to a pod that is open.
             if not self.held:
@@ -117,36 +142,49 @@ class Dispatcher:
         self.prefilled(grant, now, on_time=False)
         grant.candidate.load.running -= 1
         grant.candidate.load.running_tokens -= grant.candidate.tokens
+        if grant.marks:
+            grant.candidate.load.pin(grant.marks, -1)
 
     def release(self, now: float) -> float:
         """Sends what can go now, and says when to look again if nothing else happens."""
         for request in [r for r in self._following if not self._is_awaited(r.leader, now)]:
             self._following.remove(request)
-        self._bookings_left = _BOOKINGS_A_RELEASE
-        while self.held and self._release_one(now):
+        looks = _CANDIDATES_A_RELEASE // (len(self.loads) or 1)
+        self._looks_left = max(_HEAD, min(looks, _MOST_LOOKS_A_RELEASE))
+        head_seconds = _HEAD_BOOKING_SECONDS if self._cut_short else 0
+        self._cut_short = False
+        while self.held and self._release_one(now, head_seconds):
             pass
-        if not self._bookings_left:
+        if self._cut_short:
             return now
         lead = self._lead()
         times = [at for load in self.loads if (at := load.opens_at(now, lead)) > now]
         times += [r.leader.prefill.due + PATIENCE_SECONDS for r in self._following if r.leader]
+        if self.held and self._awaits_room:
+            times.append(now + _BOOKING_SECONDS)
         return min(times, default=math.inf)
 
-    def _release_one(self, now: float) -> bool:
+    def _release_one(self, now: float, head_seconds: float) -> bool:
         """Goes down the queue. A request that is better off waiting books its pod for itself."""
         lead = self._lead()
-        any_open = any(load.opens_at(now, lead) <= now for load in self.loads)
+        closed = {load for load in self.loads if load.opens_at(now, lead) > now}
         promised: dict[Load, float] = {}
-        waiting = (place.item for place in self._queue if place.item not in self._following)
-        for position, request in enumerate(waiting):
-            if request.booking:
-                load, work, when = request.booking
-                stands = now <= when + (_BOOKING_SECONDS if position >= _HEAD else 0)
-                if stands and load.opens_at(now, lead) > now:
-                    promised[load] = promised.get(load, 0) + work
+        self._awaits_room = False
+        waiting = (place for place in self._queue if place.item not in self._following)
+        for position, place in enumerate(waiting):
+            request = place.item
+            if booking := request.booking:
+                load = booking.load
+                is_full = load.pinned_tokens >= booking.full_at
+                lasts = _BOOKING_SECONDS if position >= _HEAD else head_seconds
+                if now <= booking.made_at + lasts and (is_full or load in closed):
+                    promised[load] = promised.get(load, 0) + booking.work
+                    self._awaits_room |= is_full
                     continue
-            if not self._bookings_left:
+            if not self._looks_left:
+                self._cut_short = True
                 break
+            self._looks_left -= 1
             candidates = self._candidates(request)
             if not candidates:
                 self.withdraw(request)
@@ -155,19 +193,20 @@ class Dispatcher:
             if self._computing and self._follows(request, candidates, now):
                 # It moves up, since it now has less to compute.
                 work = self.rates.computing(request.shared_tokens, candidates[0].tokens)
-                self._queue.shorten(self.held[request], work)
+                self._queue.shorten(place, work)
                 return True
             candidate, work = pick(candidates, self.rates, now, promised, self._crowd())
             load = candidate.load
             is_open = load.opens_at(now, lead) <= now
-            if is_open or load.lets_pass(work, now):
+            is_full = now < place.arrived + ROOM_SECONDS and _lacks_room(candidate)
+            if not is_full and (is_open or load.lets_pass(work, now)):
                 self.withdraw(request, served=work)
                 self._send(request, candidate, work, now, passing=not is_open)
                 return True
-            if not any_open:
+            self._awaits_room |= is_full
+            if len(closed) == len(self.loads):
                 break
-            self._bookings_left -= 1
-            request.booking = load, work, now
+            request.booking = Booking(load, work, now, load.pinned_tokens if is_full else math.inf)
             promised[load] = promised.get(load, 0) + work
         return False
 
@@ -221,7 +260,11 @@ class Dispatcher:
     ) -> None:
         cached = candidate.match.tokens
         amounts = candidate.amounts() if request.is_watched(candidate) else None
-        grant = Grant(candidate, Prefill(candidate.tokens - cached, work, amounts, 0, passing))
+        marks = candidate.load.marks(candidate.blocks, candidate.block_size)
+        prefill = Prefill(candidate.tokens - cached, work, amounts, 0, passing)
+        grant = Grant(candidate, prefill, marks)
+        if marks:
+            candidate.load.pin(marks, 1)
         candidate.load.running += 1
         candidate.load.running_tokens += candidate.tokens
         candidate.load.start(grant.prefill, self.rates, now)

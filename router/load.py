@@ -6,6 +6,7 @@ therefore cannot keep a pod closed for long.
 
 import math
 import operator
+from collections.abc import Sequence
 
 import msgspec
 
@@ -22,6 +23,9 @@ _PREFILLS_A_TIMING = 8
 _NOTABLE_SLOWNESS = math.log(1.5)
 _SLOWNESS_GAIN = 0.2
 _SLOWNESS_SECONDS = 60  # a pod that is shunned for being slow gets another try
+# Room on the device is counted by every so many blocks of each prompt, which keeps a request cheap.
+# That can only make a pod seem emptier than it is.
+_MARKS_A_DEVICE = 256
 
 
 class Prefill(msgspec.Struct, eq=False, gc=False):
@@ -38,6 +42,9 @@ class Load:
         self.running = 0
         self.running_tokens = 0
         self.device_tokens = math.inf  # the most that can run at once
+        self.pinned_tokens = 0  # of the running prompts, with a shared prefix counted once
+        self._pins: dict[bytes, int] = {}
+        self._mark_tokens = 0
         # What the service's other router replicas have given it.
         self.others_running = self.others_tokens = 0
         self.others_until = 0.0
@@ -81,6 +88,26 @@ class Load:
     def lets_pass(self, work: float, now: float) -> bool:
         long = self.free_at - now - self._passing
         return work <= self._passing_left and (self._passing + work) * PASSING_RATIO <= long
+
+    def marks(self, blocks: Sequence[bytes], block_size: int) -> Sequence[bytes]:
+        if self.device_tokens == math.inf:
+            return ()
+        stride = int(self.device_tokens) // (block_size * _MARKS_A_DEVICE) or 1
+        self._mark_tokens = stride * block_size
+        return blocks[stride - 1 :: stride]
+
+    def shared_tokens(self, blocks: Sequence[bytes], block_size: int) -> int:
+        """What a prompt has in common with those that run."""
+        return sum(map(self._pins.__contains__, self.marks(blocks, block_size))) * self._mark_tokens
+
+    def pin(self, marks: Sequence[bytes], change: int) -> None:
+        pins = self._pins
+        for mark in marks:
+            if users := pins.get(mark, 0) + change:
+                pins[mark] = users
+            else:
+                del pins[mark]
+        self.pinned_tokens = len(pins) * self._mark_tokens
 
     def start(self, prefill: Prefill, rates: Rates, now: float) -> None:
         self.queued_tokens += prefill.tokens

@@ -49,6 +49,8 @@ class Queue(Generic[T]):
 
     def __iter__(self) -> Iterator[Place[T]]:
         """The queue must not change meanwhile."""
+        if len(self._lines) == 1:
+            return iter(next(iter(self._lines.values())).places)
         turns = [line.turns() for line in self._lines.values()]
         return (place for _, place in heapq.merge(*turns, key=operator.itemgetter(0)))
 

@@ -11,6 +11,8 @@ _FIRST_DOUBT = (2.0, 9.0, 1.0, 16.0, 16.0, 1.0)
 _NOISE = 0.1
 _DRIFT = 0.01
 _FASTEST = 0.01  # of the first guess: a rate at zero could never rise again
+_HOST, _PEER, _RUNNING = 3, 4, 5
+REVIEW_SECONDS = 30
 
 Amounts = tuple[float, ...]  # how much of each of those a prefill has
 
@@ -21,6 +23,8 @@ class Rates:
     def __init__(self) -> None:
         self._doubts = list(_FIRST_DOUBT)
         self._set(list(_FIRST_GUESS))
+        self._untimed: set[int] = set()  # since the last review
+        self.review_at = -math.inf
 
     def seconds(self, amounts: Amounts) -> float:
         return sum([rate * amount for rate, amount in zip(self._rates, amounts, strict=True)])
@@ -40,6 +44,7 @@ class Rates:
         error = max(-limit, min(limit, math.log(seconds / predicted)))
         for at, share in enumerate(shares):
             if share:
+                self._untimed.discard(at)
                 gain = doubts[at] * share / spread
                 # No rate moves further than would explain the whole error by itself.
                 enough = math.log(max(_FASTEST, 1 + math.expm1(error) / share))
@@ -47,6 +52,21 @@ class Rates:
                 rates[at] = max(rates[at] * math.exp(step), _FIRST_GUESS[at] * _FASTEST)
                 doubts[at] = min(doubts[at] * (1 - gain * share) + _DRIFT, _FIRST_DOUBT[at])
         self._set(rates)
+
+    def review(self, now: float) -> None:
+        """Forgets the rates that keep themselves from being corrected.
+
+        A tier that seems slow is avoided, so it is not timed again. A running request that seems
+        free takes none of the blame for any error.
+        """
+        rates = self._rates
+        stuck = [at for at in self._untimed if rates[at] > _FIRST_GUESS[at]]
+        if self.running < _FIRST_GUESS[_RUNNING]:
+            stuck.append(_RUNNING)
+        for at in stuck:
+            rates[at], self._doubts[at] = _FIRST_GUESS[at], _FIRST_DOUBT[at]
+        self._set(rates)
+        self._untimed, self.review_at = {_HOST, _PEER}, now + REVIEW_SECONDS
 
     def _set(self, rates: list[float]) -> None:
         self._rates = rates

@@ -11,7 +11,7 @@ from router.rates import Amounts, Rates
 # A request's own work also delays others. Without that in the score, a busy service would spend
 # itself on moving and recomputing prefixes. The figures come from benchmarks/simulator.
 _COST_TO_EACH_WAITING = 2
-_COST_TO_EACH_RUNNING = 0.05
+_COST_TO_A_FULL_DEVICE = 0.4  # answers that a prefill stalls keep their room for longer
 _MOST_WEIGHT = 5  # or a long queue for one prefix would never make an idle pod compute it
 
 
@@ -42,6 +42,14 @@ class Candidate(msgspec.Struct, frozen=True, gc=False):
         new, running = self.tokens - match.tokens, self.load.running + self.load.others_running
         return 1, new, new * (self.tokens - new / 2), match.host, match.peer, running
 
+    def excess(self) -> float:
+        """The tokens that would not fit on the device beside this replica's running prompts."""
+        load = self.load
+        excess = load.pinned_tokens + self.tokens - load.device_tokens
+        if excess + load.others_tokens > 0:
+            excess -= load.shared_tokens(self.blocks, self.block_size)
+        return excess
+
 
 def pick(
     candidates: Sequence[Candidate],
@@ -62,14 +70,16 @@ def pick(
         work = rates.computing(match.device + match.host + match.peer, tokens) * load.slowness
         seconds = (work + match.host * rates.host + match.peer * rates.peer) * weight
         if running := load.running + load.others_running:
-            seconds += running * (rates.running + work * _COST_TO_EACH_RUNNING)
+            taken = load.pinned_tokens + load.others_tokens
+            seconds += running * rates.running
+            seconds += work * _COST_TO_A_FULL_DEVICE * taken / load.device_tokens
             if seconds >= least:
                 continue
             seconds += load.wait(now) + max(0.0, load.others_until - now)
             # What does not fit on the device must wait for others to end.
-            excess = load.running_tokens + load.others_tokens + tokens - load.device_tokens
-            if excess > 0:
-                seconds += min(excess, tokens) * rates.token
+            if taken + tokens > load.device_tokens and seconds < least:
+                excess = candidate.excess() + load.others_tokens
+                seconds += max(0, min(excess, tokens)) * rates.token
         if promised:
             seconds += promised.get(load, 0)
         if seconds < least:

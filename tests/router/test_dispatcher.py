@@ -1,8 +1,10 @@
 """What would take minutes through a router, with the time passed in."""
 
+import itertools
+
 import pytest
 
-from router.dispatcher import MOST_HELD_BYTES, Dispatcher, Request
+from router.dispatcher import MOST_HELD_BYTES, ROOM_SECONDS, Dispatcher, Request
 from router.load import PATIENCE_SECONDS, Load
 from router.queue import AGING
 from router.scheduler import Candidate, Match
@@ -13,6 +15,7 @@ SECOND = 20_000  # the tokens that take about that long, by the first guess at t
 class Asked(Request):
     tenant = "acme"
     grant = retry_seconds = None
+    looks = 0
 
     def __init__(self, dispatcher, tokens, now=0, *, size=1, watched=True, blocks=(), holder=None):
         self.size, self._watched = size, watched
@@ -24,6 +27,7 @@ class Asked(Request):
         dispatcher.release(now)
 
     def candidates(self):
+        self.looks += 1
         return list(self._candidates)
 
     def is_watched(self, candidate):
@@ -120,6 +124,65 @@ def test_an_idle_pod_finds_work_behind_many_requests_that_wait_for_another():
         pass
     assert cold.grant.candidate.load is idle
     assert not any(request.grant and request.grant.candidate.load is idle for request in loyal)
+
+
+def test_a_long_queue_before_many_pods_is_gone_through_a_little_at_a_time():
+    dispatcher = service(pods=64)
+    busy = Asked(dispatcher, SECOND).grant.candidate.load
+    loyal = [Asked(dispatcher, 12 * SECOND, holder=busy) for _ in range(40)]
+    now, looks = 0.6, []
+    while not looks or dispatcher.release(now) == now:
+        looks.append(sum(request.looks for request in loyal))
+        now += 0.001
+        assert now < 0.9
+    assert max(after - before for before, after in itertools.pairwise(looks)) == 2
+    assert all(request.booking.made_at > 0.6 for request in dispatcher.held)
+
+
+def answering(dispatcher, name, thousands, now):
+    """A prompt that, if it is sent, has its first token at once."""
+    blocks = [name + b"%d" % n for n in range(thousands)]
+    asked = Asked(dispatcher, thousands * 1000, now, blocks=blocks)
+    if asked.grant:
+        dispatcher.prefilled(asked.grant, now, on_time=False)
+    return asked
+
+
+def small_service(pods=1):
+    dispatcher = service(pods)
+    for load in dispatcher.loads:
+        load.device_tokens = 10_000
+    return dispatcher
+
+
+def test_a_prompt_that_fits_nowhere_goes_to_the_first_pod_with_room():
+    for first in (0, 1):
+        dispatcher = small_service(pods=2)
+        running = [answering(dispatcher, name, 7, 0) for name in (b"a", b"b")]
+        large = answering(dispatcher, b"c", 7, 1)
+        assert not large.grant
+        assert answering(dispatcher, b"d", 2, 2).grant
+        dispatcher.end(running[first].grant, 3)
+        dispatcher.release(3)
+        assert large.grant.candidate.load is running[first].grant.candidate.load
+
+
+def test_prompts_that_share_a_prefix_take_its_room_once():
+    dispatcher = small_service()
+    asked = [answering(dispatcher, b"a", 7, now) for now in range(5)]
+    assert all(request.grant for request in asked)
+    for request in asked:
+        dispatcher.end(request.grant, 5)
+    assert answering(dispatcher, b"b", 10, 6).grant
+
+
+def test_room_is_not_awaited_for_ever():
+    dispatcher, now = small_service(), 0
+    _, large = (answering(dispatcher, name, 7, 0) for name in (b"a", b"b"))
+    while not large.grant:
+        assert now < ROOM_SECONDS + 1
+        now = dispatcher.release(now)
+    assert now > ROOM_SECONDS
 
 
 @pytest.mark.parametrize(

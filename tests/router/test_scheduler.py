@@ -3,14 +3,14 @@ import random
 import pytest
 
 from router.load import Load, Prefill
-from router.rates import Rates
+from router.rates import REVIEW_SECONDS, Rates
 from router.scheduler import Candidate, Match, pick
 
 
 def pod(*, queued=0, running=0, holding=0, slowness=1, prompt=4000, **match):
     load, rates = Load(), Rates()
     load.running, load.slowness = running + bool(queued), slowness
-    load.running_tokens, load.device_tokens = holding, 100_000
+    load.pinned_tokens, load.device_tokens = holding, 100_000
     if queued:
         load.start(Prefill(queued, rates.computing(0, queued), None), rates, 0)
     return Candidate(load, prompt, Match(**match))
@@ -61,6 +61,28 @@ def test_rates_are_learnt_on_a_cpu_and_on_a_gpu_with_a_slow_network(token, peer)
     rates = taught(token, peer)
     assert rates.computing(0, 2000) == pytest.approx(2000 * token, rel=0.25)
     assert rates.peer == pytest.approx(peer, rel=0.5)
+
+
+def test_a_slow_pull_is_remembered_only_while_pulls_are_timed():
+    rates, pull = Rates(), pod(peer=3968)
+    holder = pod(device=3968, running=20)
+    for now in (0, REVIEW_SECONDS):
+        for _ in range(3):
+            rates.learn(pull.amounts(), 5)
+        rates.review(now)
+        assert pick([pull, holder], rates, 0, {}, 0)[0] is holder
+    rates.review(2 * REVIEW_SECONDS)
+    assert pick([holder, pull], rates, 0, {}, 0)[0] is pull
+
+
+def test_a_crowd_spills_to_a_peer_again_after_running_requests_seemed_free():
+    rates, holder, pull = Rates(), pod(device=3968, running=20), pod(peer=3968)
+    for _ in range(50):
+        for running in (0, 200):
+            rates.learn(pod(device=3968, running=running).amounts(), 0.02)
+    assert pick([pull, holder], rates, 0, {}, 0)[0] is holder
+    rates.review(0)
+    assert pick([holder, pull], rates, 0, {}, 0)[0] is pull
 
 
 def test_one_stall_does_not_undo_the_rates():
