@@ -2,6 +2,8 @@
 
 Each router's highest rate is the one at which 90% of requests get a first token within a limit.
 Times are then taken for all at one rate: 90% of the highest of the best rule without peer pull.
+The search is slow with many pods, so it is made for the first number of --pods alone. The others
+are timed at the same rate for each pod.
 """
 
 import argparse
@@ -9,33 +11,41 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.simulator.hardware import HARDWARE, Hardware
+from benchmarks.simulator.replay import check_against
 from benchmarks.simulator.rules import RULES
-from benchmarks.simulator.run import OURS, Setup, highest_rate, simulate
+from benchmarks.simulator.run import OURS, Setup, ceiling, highest_rate, simulate
 from benchmarks.simulator.traces import TRACES, Trace
+from benchmarks.ttft.results import Results
 
 COMMON_LOAD = 0.9
+_FIRST_GUESS = 0.7  # of the ceiling
 
 
-def compare(trace: Trace, pods: int, hardware: Hardware, rate: float | None) -> None:
+def compare(trace: Trace, pods: int, hardware: Hardware, pod_rate: float | None) -> float | None:
+    """Prints one table, and gives the rate for each pod at which its times were taken."""
     arrivals = partial(trace.arrivals, pods, block_tokens=hardware.block_tokens)
     setups = [
         Setup(name, pull, pods, hardware) for name in (*RULES, OURS) for pull in (False, True)
     ]
+
     highest: dict[Setup, float] = {}
-    if rate is None:
-        guess = pods / (hardware.token * hardware.block_tokens * 64)
+    if pod_rate is None:
+        most = ceiling(pods, hardware, arrivals(pods))
         for setup in setups:
+            guess = max(highest.values(), default=0) or most * _FIRST_GUESS
             highest[setup] = highest_rate(setup, arrivals, guess)
-            guess = highest[setup] or guess
         best = max(highest[setup] for setup in setups if setup.router != OURS and not setup.pull)
         if not best:
             print("No rule meets the limit at any rate. Give one with --rate.")
-            return
-        rate = COMMON_LOAD * best
-    print(f"{pods} pods, times at {rate:.3g} requests a second:\n")
+            return None
+        pod_rate = COMMON_LOAD * best / pods
+    common = arrivals(pod_rate * pods)
+    print(
+        f"Times are at {pod_rate * pods:.3g} requests a second. With unlimited caches, and loads "
+        f"and steps free, the pods would be fully busy at {ceiling(pods, hardware, common):.3g}.\n"
+    )
     print("| Router | Peer pull | Mean, s | p90 | p99 | Between tokens, ms | Hits | Highest rate |")
     print("|---" * 8 + "|")
-    common = arrivals(rate)
     for setup in setups:
         got = simulate(setup, common)
         cells = [setup.router, "yes" if setup.pull else "no"]
@@ -44,12 +54,20 @@ def compare(trace: Trace, pods: int, hardware: Hardware, rate: float | None) -> 
         print(
             "|", " | ".join([*cells, f"{highest[setup]:.3g}" if highest else ""]), "|", flush=True
         )
+    return pod_rate
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bin/bench simulator", description=__doc__)
-    parser.add_argument(
-        "traces", type=Path, help="the folder of conversation-30min.jsonl.gz and agent-sessions/"
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument(
+        "traces",
+        type=Path,
+        nargs="?",
+        help="the folder of conversation-30min.jsonl.gz and agent-sessions/",
+    )
+    source.add_argument(
+        "--against", type=Path, metavar="FOLDER", help="replay the results of bin/bench ttft"
     )
     parser.add_argument("--trace", choices=TRACES, nargs="+", default=list(TRACES))
     parser.add_argument("--pods", type=int, nargs="+", default=[8, 64], help="(default 8 64)")
@@ -57,6 +75,12 @@ def main() -> None:
     parser.add_argument("--half", choices=("tune", "report"), default="report")
     parser.add_argument("--rate", type=float, help="for each pod, a second; skips the search")
     options = parser.parse_args()
+    if options.against:
+        try:
+            check_against(Results(options.against))
+        except (OSError, ValueError) as error:
+            parser.error(f"cannot replay {options.against}: {error}")
+        return
     if min(options.pods) < 1 or (options.rate is not None and options.rate <= 0):
         parser.error("--pods and --rate must be above 0")
     try:
@@ -67,9 +91,10 @@ def main() -> None:
     print(f"These figures are simulated. Costs: {hardware.source}.")
     print(f"The limit is {hardware.limit_seconds:g} s. Each trace's '{options.half}' half is used.")
     for trace in traces:
+        pod_rate = options.rate
         for pods in options.pods:
-            print(f"\nOn {trace.credit}, with ", end="")
-            compare(trace, pods, hardware, options.rate and options.rate * pods)
+            print(f"\n{pods} pods, on {trace.credit}.", flush=True)
+            pod_rate = compare(trace, pods, hardware, pod_rate)
 
 
 if __name__ == "__main__":

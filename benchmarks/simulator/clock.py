@@ -14,7 +14,8 @@ class Clock:
     def at(self, when: float, event: Callable[[], None]) -> None:
         heapq.heappush(self._events, (when, next(self._serials), event))
 
-    def run(self) -> None:
-        while self._events:
+    def run(self, until: float) -> None:
+        while self._events and self._events[0][0] <= until:
             self.now, _, event = heapq.heappop(self._events)
             event()
+        self.now = until

@@ -1,5 +1,5 @@
 """A simulated pod. As in vLLM, each step decodes what runs and gives the rest of its tokens to
-prompts in the order that they came. A request is let in only while the device has room for it.
+prompts. A request is let in only while the device has room for it.
 """
 
 import heapq
@@ -64,7 +64,8 @@ class Engine:
         return self.holdings.match(runs, self.peer_bits, self._host_blocks, size)
 
     def submit(self, job: Job) -> None:
-        self._clock.at(self._clock.now + self._hardware.request, partial(self._enqueue, job))
+        seconds = self._hardware.request + job.arrival.tokens * self._hardware.request_token
+        self._clock.at(self._clock.now + seconds, partial(self._enqueue, job))
 
     def _enqueue(self, job: Job) -> None:
         if job.loaded:
@@ -97,8 +98,9 @@ class Engine:
             if not (match.host or match.peer):
                 return job
             # Loads run beside the steps.
-            seconds = (match.host + match.peer) * hardware.host_token
-            seconds += match.peer * hardware.peer_token
+            seconds = hardware.host + (match.host + match.peer) * hardware.host_token
+            if match.peer:
+                seconds += hardware.peer + match.peer * hardware.peer_token
             job.loaded = True
             self._clock.at(self._clock.now + seconds, partial(self._enqueue, job))
         return None
@@ -107,9 +109,21 @@ class Engine:
         hardware, decoding = self._hardware, self._decoding
         seconds = hardware.step + len(decoding) * hardware.decode
         seconds += self._context * hardware.decode_context
-        room = hardware.step_tokens - len(decoding)
-        alone = len(decoding) + len(self._prefilling) + len(self._waiting) == 1
-        most = room if alone else hardware.chunk_tokens
+        if chunks := self._chunks() if self._waiting or self._prefilling else []:
+            seconds += sum([hardware.computing(j.position, j.position + n) for j, n in chunks])
+            self._schedule(
+                _Run(self._clock.now, max(seconds, hardware.shortest_prefill_step), 1, chunks)
+            )
+        elif decoding:
+            self._schedule(_Run(self._clock.now, seconds, decoding[0][0] - self._steps, []))
+        else:
+            self._run = None
+
+    def _chunks(self) -> list[tuple[Job, int]]:
+        room, shortest_first = self._hardware.step_tokens, self._hardware.shortest_first
+        if shortest_first:
+            self._prefilling += iter(self._admit, None)
+            self._prefilling.sort(key=lambda job: job.arrival.tokens - job.position)
         chunks: list[tuple[Job, int]] = []
         while room > 0:
             if len(chunks) == len(self._prefilling):
@@ -117,17 +131,15 @@ class Engine:
                     break
                 self._prefilling.append(admitted)
             job = self._prefilling[len(chunks)]
-            tokens = min(room, most, job.arrival.tokens - job.position)
-            seconds += tokens * (hardware.token + hardware.attention * (job.position + tokens / 2))
+            left = job.arrival.tokens - job.position
+            if shortest_first and chunks and left > room:
+                break
+            tokens = min(room, left)
             room -= tokens
             chunks.append((job, tokens))
             # vLLM lists a block as it schedules it, so the next request in the step can use it.
             self._store(job, job.position + tokens)
-        if chunks or decoding:
-            steps = 1 if chunks else decoding[0][0] - self._steps
-            self._schedule(_Run(self._clock.now, seconds, steps, chunks))
-        else:
-            self._run = None
+        return chunks
 
     def _schedule(self, run: "_Run") -> None:
         self._run = run

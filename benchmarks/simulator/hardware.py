@@ -2,6 +2,8 @@
 
 import msgspec
 
+from inference.config.command import BLOCK_TOKENS
+
 
 class Hardware(msgspec.Struct, frozen=True, kw_only=True):
     source: str
@@ -9,63 +11,74 @@ class Hardware(msgspec.Struct, frozen=True, kw_only=True):
     block_tokens: int  # what a block of 512 tokens in a trace stands for
     device_tokens: int
     host_tokens: int
-    step_tokens: int  # the most that a step computes
-    chunk_tokens: int  # and the most of one prompt, unless it is alone
+    step_tokens: int  # the most prompt tokens that a step computes
+    shortest_first: bool  # or else prompts are computed in the order that they came
     # The rest is in seconds.
     request: float  # before the engine sees it
+    request_token: float = 0
     step: float
+    shortest_prefill_step: float = 0  # a GPU computes while its kernels are still being launched
     token: float
     attention: float  # of a prompt's token to one before it
     decode: float  # for each request in a step
     decode_context: float  # and for each token that the request holds
+    host: float = 0
     host_token: float
+    peer: float = 0
     peer_token: float
+
+    def computing(self, start: int, end: int) -> float:
+        return (end - start) * (self.token + self.attention * (start + end) / 2)
 
 
 _KV_BYTES = 144 * 2**10
 _GPU_BYTES_A_SECOND = 2.5e12
 
+# Fitted to the times that `bin/bench tiers` gave, which are in docs/performance.md.
 HARDWARE = {
     "h100": Hardware(
         source=(
-            "Qwen3-8B on an H100, worked out from its shape and not measured: 600 TFLOP/s, "
-            "2.5 TB/s of GPU memory, 25 GB/s from the host, 70% of 100 Gbit/s from a peer, "
-            "55 GiB of device cache and 128 GiB of host cache"
+            "Qwen3-8B's shape on an H100, with 55 GiB of device cache and 128 GiB of host cache. "
+            "Prefills and loads are fitted to single requests on real pods. Decoding is not "
+            "measured, and is worked out from 2.5 TB/s of GPU memory"
         ),
         limit_seconds=5,
         block_tokens=512,
         device_tokens=55 * 2**30 // _KV_BYTES,
         host_tokens=128 * 2**30 // _KV_BYTES,
         step_tokens=8192,
-        chunk_tokens=8192,
-        request=0.01,
+        shortest_first=False,
+        request=0.005,
+        request_token=1.3e-6,
         step=16.4e9 / _GPU_BYTES_A_SECOND,
-        token=16.4e9 / 600e12,
-        attention=4 * 4096 * 36 / 600e12,
-        decode=16.4e9 / 600e12,
+        shortest_prefill_step=0.052,
+        token=2.23e-5,
+        attention=9.8e-10,
+        decode=2.23e-5,
         decode_context=_KV_BYTES / _GPU_BYTES_A_SECOND,
-        host_token=_KV_BYTES / 25e9,
-        peer_token=_KV_BYTES / 8.75e9,
+        host=0.007,
+        host_token=3.1e-6,
+        peer=0.018,
+        peer_token=1.18e-5,
     ),
     "cpu": Hardware(
         source=(
-            "SmolLM2-135M on one core, fitted to single runs of vLLM: 4,112 tokens took 12.5 s "
-            "computed, 0.15 s from the device, 0.17 s from the host and 0.28 s from a peer. "
-            "The traces' prompts and answers are cut to a sixteenth"
+            "SmolLM2-135M on one core, fitted to real pods. The traces' prompts and answers are "
+            f"cut to {BLOCK_TOKENS['cpu']} tokens for every 512"
         ),
         limit_seconds=10,
-        block_tokens=32,
-        device_tokens=9_000,
-        host_tokens=46_000,
-        step_tokens=256,
-        chunk_tokens=128,
-        request=0.03,
-        step=0.035,
-        token=2e-3,
-        attention=3.7e-7,
-        decode=0.004,
-        decode_context=4e-6,
-        host_token=5e-6,
-        peer_token=2.7e-5,
+        block_tokens=BLOCK_TOKENS["cpu"],
+        device_tokens=8192,
+        host_tokens=32_768,
+        step_tokens=128,
+        shortest_first=True,
+        request=0.05,
+        step=0.04,
+        token=3e-3,
+        attention=1.8e-6,
+        decode=3e-3,
+        decode_context=8e-6,
+        host_token=4.3e-6,
+        peer_token=9.3e-6,
     ),
 }

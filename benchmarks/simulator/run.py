@@ -2,9 +2,8 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from benchmarks.simulator.clock import Clock
 from benchmarks.simulator.engine import Engine, Job
@@ -18,8 +17,10 @@ from router.blocks import BlockTable
 
 OURS = "Keepwarm"
 WARM_UP = 0.2  # the share of the requests that only fill the caches
-RATE_PRECISION = 1.03
-_DOUBLINGS = 8
+RATE_STEP = 1.02
+_MOST_STEPS = 256  # from the guess
+_LATE_SHARE = 0.1
+_ARRIVALS_A_SLICE = 100
 
 
 def lru(tier: Tier, capacity: int) -> Eviction:
@@ -44,7 +45,8 @@ class Outcome:
     hit_rate: float
 
 
-def play(setup: Setup, arrivals: Sequence[Arrival]) -> list[Job]:
+def _slices(setup: Setup, arrivals: Sequence[Arrival]) -> Iterator[tuple[float, list[Job]]]:
+    """The time and the jobs so far, now and then and at the end."""
     clock, table, hardware = Clock(), BlockTable(), setup.hardware
     engines = [Engine(hardware, clock, table, setup.eviction) for _ in range(setup.pods)]
     if setup.pull:
@@ -57,12 +59,17 @@ def play(setup: Setup, arrivals: Sequence[Arrival]) -> list[Job]:
     )
     jobs: list[Job] = []
 
-    def arrive(arrival: Arrival) -> None:
+    for arrival in sorted(arrivals, key=lambda arrival: arrival.at):
+        clock.run(until=arrival.at)
         jobs.append(router.arrive(arrival))
+        if len(jobs) % _ARRIVALS_A_SLICE == 0:
+            yield clock.now, jobs
+    clock.run(until=math.inf)
+    yield clock.now, jobs
 
-    for arrival in arrivals:
-        clock.at(arrival.at, partial(arrive, arrival))
-    clock.run()
+
+def play(setup: Setup, arrivals: Sequence[Arrival]) -> list[Job]:
+    *_, (_, jobs) = _slices(setup, arrivals)
     return jobs
 
 
@@ -80,13 +87,45 @@ def simulate(setup: Setup, arrivals: Sequence[Arrival]) -> Outcome:
     )
 
 
+def meets_limit(setup: Setup, arrivals: Sequence[Arrival]) -> bool:
+    """Stops once too many are late, since an overloaded run is the slowest to simulate."""
+    first, limit = int(len(arrivals) * WARM_UP), setup.hardware.limit_seconds
+    allowed = _LATE_SHARE * (len(arrivals) - first)
+    return all(
+        sum([min(job.first_token_at, now) - job.arrival.at > limit for job in jobs[first:]])
+        <= allowed
+        for now, jobs in _slices(setup, arrivals)
+    )
+
+
 def highest_rate(setup: Setup, arrivals: Callable[[float], list[Arrival]], guess: float) -> float:
     """Requests a second at which 90% meet the limit, or 0 if none near the guess will do."""
-    low, high, rate = 0.0, math.inf, guess
-    while high > low * RATE_PRECISION and abs(math.log2(rate / guess)) < _DOUBLINGS:
-        if simulate(setup, arrivals(rate)).p90 <= setup.hardware.limit_seconds:
-            low = rate
+    met: int | None = None
+    missed: int | None = None
+    steps, stride = 0, 1
+    while abs(steps) < _MOST_STEPS:
+        if meets_limit(setup, arrivals(guess * RATE_STEP**steps)):
+            met = steps
         else:
-            high = rate
-        rate = low * 1.5 if high == math.inf else math.sqrt(low * high) or high / 1.5
-    return low
+            missed = steps
+        if met is None or missed is None:
+            steps += -stride if met is None else stride
+            stride *= 2
+        elif missed - met > 1:
+            steps = (met + missed) // 2
+        else:
+            break
+    return 0 if met is None else guess * RATE_STEP**met
+
+
+def ceiling(pods: int, hardware: Hardware, arrivals: Sequence[Arrival]) -> float:
+    """The rate that keeps every pod busy, were caches unlimited and loads and steps free."""
+    seen: set[bytes] = set()
+    work = []
+    for each in arrivals:
+        reusable = each.blocks[: (each.tokens - 1) // hardware.block_tokens]
+        cached = sum(map(seen.__contains__, reusable)) * hardware.block_tokens
+        seen.update(each.blocks)
+        decode = hardware.decode + each.tokens * hardware.decode_context
+        work.append(hardware.computing(cached, each.tokens) + (each.answer_tokens - 1) * decode)
+    return pods / statistics.fmean(work[int(len(work) * WARM_UP) :])

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.simulator.hardware import HARDWARE
 from benchmarks.simulator.rules import RULES, View
-from benchmarks.simulator.run import OURS, Setup, highest_rate, play, simulate
+from benchmarks.simulator.run import OURS, Setup, ceiling, highest_rate, play, simulate
 from benchmarks.simulator.traces import TRACES, Arrival
 from router.scheduler import Match
 from tests.support.routers import CHECKOUT
@@ -33,17 +33,41 @@ def random_arrivals(rate, tokens=(500, 500, 20_000), count=400):
     return [arrival(at, at, chance.choice(tokens), answer=20) for at in times]
 
 
-def test_the_cpu_pod_computes_as_fast_as_the_real_one_that_it_is_fitted_to():
-    cold, warm = waits(Setup(OURS, True, 1, CPU), [arrival(at, "a", 4112, CPU) for at in (0, 60)])
-    assert cold == pytest.approx(12.5, rel=0.1)
-    assert warm == pytest.approx(0.15, rel=0.2)
+def by_tier(hardware, tokens):
+    """Milliseconds computed, from the device, from the host and from a peer."""
+    small = msgspec.structs.replace(hardware, device_tokens=tokens)
+    arrivals = [arrival(100 * n, name, tokens, hardware) for n, name in enumerate("aaba")]
+    computed, device, _, host = waits(Setup("Llumnix", False, 1, small), arrivals)
+    busy = [arrivals[0], arrival(100, "b", 4 * tokens, hardware), arrivals[1]]
+    busy[2] = msgspec.structs.replace(busy[2], at=100.001)
+    peer = waits(Setup("Llumnix", True, 2, hardware), busy)[2]
+    return [seconds * 1000 for seconds in (computed, device, host, peer)]
+
+
+def measured(tokens):
+    manual = (CHECKOUT / "docs/performance.md").read_text()
+    row = next(line for line in manual.splitlines() if line.startswith(f"| {tokens:,} |"))
+    return [float(cell.split()[0].replace(",", "")) for cell in row.split("|")[2:6]]
+
+
+@pytest.mark.parametrize("tokens", [2048, 8192, 32_768])
+def test_the_h100_pod_is_within_a_tenth_of_the_real_one_on_each_tier(tokens):
+    assert by_tier(H100, tokens) == pytest.approx(measured(tokens), rel=0.1)
+
+
+@pytest.mark.parametrize(("hardware", "passes"), [(CPU, True), (H100, False)])
+def test_only_a_cpu_pod_computes_the_shortest_prompt_first(hardware, passes):
+    long, short = (hardware.step_tokens * steps for steps in (10, 2))
+    arrivals = [arrival(0, "a", long, hardware), arrival(0.1, "b", short, hardware)]
+    first, second = waits(Setup("Llumnix", False, 1, hardware), arrivals)
+    assert (second < first / 2) is passes
 
 
 def test_a_prefix_falls_from_the_device_to_the_host_and_then_out():
     small = msgspec.structs.replace(H100, device_tokens=10_240, host_tokens=20_480)
     arrivals = [arrival(60 * n, name, 10_241) for n, name in enumerate("aabacda")]
     cold, device, _, host, _, _, evicted = waits(Setup("Llumnix", False, 1, small), arrivals)
-    assert host - device == pytest.approx(10_240 * small.host_token)
+    assert host - device == pytest.approx(small.host + 10_240 * small.host_token)
     assert evicted == pytest.approx(cold)
 
 
@@ -68,8 +92,8 @@ def view(pending=0, running=0, running_tokens=0, **match):
     ("rule", "loser", "winner"),
     [
         ("Llumnix", view(device=900, pending=901), view(running=50)),
-        ("llm-d", view(), view(device=800, pending=600_000)),
-        ("llm-d", view(device=800, pending=700_000), view()),
+        ("llm-d", view(), view(device=800, pending=780_000)),
+        ("llm-d", view(device=800, pending=830_000), view()),
         ("llm-d", view(device=700, pending=701), view()),
         ("Dynamo", view(host=1000), view(device=751)),
         ("Dynamo", view(device=900, running_tokens=901), view()),
@@ -82,14 +106,17 @@ def test_each_published_rule_prefers_what_it_should(rule, loser, winner):
 
 
 def test_holding_lowers_the_mean_wait_on_busy_pods():
-    arrivals = random_arrivals(rate=6.5)
+    arrivals = random_arrivals(rate=7.8)
     ours, theirs = (simulate(Setup(name, False, 2, H100), arrivals) for name in (OURS, "Llumnix"))
     assert ours.mean < 0.8 * theirs.mean
 
 
-@pytest.mark.parametrize(("hardware", "tokens"), [(H100, 200), (H100, 8000), (CPU, 1000)])
-def test_holding_costs_no_throughput(hardware, tokens):
-    arrivals = [arrival(n * tokens * hardware.token / 4, n, tokens, hardware) for n in range(150)]
+@pytest.mark.parametrize(
+    ("hardware", "tokens", "count"), [(H100, 200, 1000), (H100, 8000, 150), (CPU, 1000, 100)]
+)
+def test_holding_costs_no_throughput(hardware, tokens, count):
+    apart = tokens * hardware.token / 4
+    arrivals = [arrival(n * apart, n, tokens, hardware) for n in range(count)]
     ours, theirs = (
         max(job.ended_at for job in play(Setup(name, False, 2, hardware), arrivals))
         for name in (OURS, "Llumnix")
@@ -102,6 +129,12 @@ def test_the_highest_rate_meets_the_limit_and_a_tenth_more_does_not():
     rate = highest_rate(setup, arrivals, guess=1)
     met, missed = (simulate(setup, arrivals(r)).p90 for r in (rate, rate * 1.1))
     assert met <= H100.limit_seconds < missed
+
+
+def test_the_ceiling_is_a_little_above_what_flooded_pods_get_through():
+    arrivals = [arrival(0, n // 2, 20_001, answer=5) for n in range(100)]
+    seconds = max(job.ended_at for job in play(Setup("Llumnix", False, 1, H100), arrivals))
+    assert 1 < ceiling(1, H100, arrivals) / (len(arrivals) / seconds) < 1.2
 
 
 @pytest.fixture
