@@ -10,6 +10,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+from benchmarks.simulator.eviction import POLICIES
 from benchmarks.simulator.hardware import HARDWARE, Hardware
 from benchmarks.simulator.replay import check_against
 from benchmarks.simulator.rules import RULES
@@ -21,11 +22,15 @@ COMMON_LOAD = 0.9
 _FIRST_GUESS = 0.7  # of the ceiling
 
 
-def compare(trace: Trace, pods: int, hardware: Hardware, pod_rate: float | None) -> float | None:
+def compare(
+    trace: Trace, pods: int, hardware: Hardware, eviction: str, pod_rate: float | None
+) -> float | None:
     """Prints one table, and gives the rate for each pod at which its times were taken."""
     arrivals = partial(trace.arrivals, pods, block_tokens=hardware.block_tokens)
     setups = [
-        Setup(name, pull, pods, hardware) for name in (*RULES, OURS) for pull in (False, True)
+        Setup(name, pull, pods, hardware, eviction if name == OURS else "lru")
+        for name in (*RULES, OURS)
+        for pull in (False, True)
     ]
 
     highest: dict[Setup, float] = {}
@@ -72,6 +77,7 @@ def main() -> None:
     parser.add_argument("--trace", choices=TRACES, nargs="+", default=list(TRACES))
     parser.add_argument("--pods", type=int, nargs="+", default=[8, 64], help="(default 8 64)")
     parser.add_argument("--hardware", choices=HARDWARE, default="h100")
+    parser.add_argument("--eviction", choices=POLICIES, default="lru", help="on Keepwarm's pods")
     parser.add_argument("--half", choices=("tune", "report"), default="report")
     parser.add_argument("--rate", type=float, help="for each pod, a second; skips the search")
     options = parser.parse_args()
@@ -94,7 +100,7 @@ def main() -> None:
         pod_rate = options.rate
         for pods in options.pods:
             print(f"\n{pods} pods, on {trace.credit}.", flush=True)
-            pod_rate = compare(trace, pods, hardware, pod_rate)
+            pod_rate = compare(trace, pods, hardware, options.eviction, pod_rate)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from benchmarks.simulator.clock import Clock
-from benchmarks.simulator.eviction import Eviction
+from benchmarks.simulator.eviction import POLICIES, Eviction, Lru
 from benchmarks.simulator.hardware import Hardware
 from benchmarks.simulator.traces import Arrival
 from inference.index import TIERS, Tier
@@ -36,15 +36,15 @@ class Engine:
         hardware: Hardware,
         clock: Clock,
         table: BlockTable,
-        eviction: Callable[[Tier, int], Eviction],
+        eviction: str,
     ) -> None:
         self.holdings = table.enrol()
         self.peer_bits = 0
         self._hardware, self._clock, self._table = hardware, clock, table
         self._host_blocks = hardware.host_tokens // hardware.block_tokens
-        self._tiers = {
-            "device": eviction("device", hardware.device_tokens // hardware.block_tokens),
-            "host": eviction("host", self._host_blocks),
+        self._tiers: dict[Tier, Eviction] = {
+            "device": Lru(hardware.device_tokens // hardware.block_tokens),
+            "host": POLICIES[eviction](self._host_blocks, hardware.block_tokens),
         }
         self._waiting: deque[Job] = deque()
         self._prefilling: list[Job] = []
@@ -170,6 +170,7 @@ class Engine:
             if (users := pinned.pop(block)) > 1:
                 pinned[block] = users - 1
         self._store(job, job.position)
+        self._tiers["host"].end(job.arrival.blocks)
         job.ended_at = self._clock.now
         job.on_end()
 

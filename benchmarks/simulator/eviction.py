@@ -1,7 +1,7 @@
 """What a simulated tier keeps."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from inference.eviction.policy import ConversationPolicy
@@ -54,3 +54,10 @@ class Conversations:
 
     def end(self, blocks: Sequence[bytes]) -> None:
         self._policy.visit(blocks[: self._capacity])
+
+
+# By `context_cache.eviction`. Each takes a capacity in blocks and the tokens in a block.
+POLICIES: dict[str, Callable[[int, int], Eviction]] = {
+    "lru": lambda capacity, _: Lru(capacity),
+    "conversation": Conversations,
+}

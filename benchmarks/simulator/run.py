@@ -7,12 +7,10 @@ from dataclasses import dataclass
 
 from benchmarks.simulator.clock import Clock
 from benchmarks.simulator.engine import Engine, Job
-from benchmarks.simulator.eviction import Eviction, Lru
 from benchmarks.simulator.hardware import Hardware
 from benchmarks.simulator.routers import ByRule, Keepwarm
 from benchmarks.simulator.rules import RULES
 from benchmarks.simulator.traces import Arrival
-from inference.index import Tier
 from router.blocks import BlockTable
 
 OURS = "Keepwarm"
@@ -23,17 +21,13 @@ _LATE_SHARE = 0.1
 _ARRIVALS_A_SLICE = 100
 
 
-def lru(tier: Tier, capacity: int) -> Eviction:
-    return Lru(capacity)
-
-
 @dataclass(frozen=True)
 class Setup:
     router: str  # OURS, or one of RULES
     pull: bool
     pods: int
     hardware: Hardware
-    eviction: Callable[[Tier, int], Eviction] = lru
+    eviction: str = "lru"  # of the host tier
 
 
 @dataclass(frozen=True)
