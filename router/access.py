@@ -4,46 +4,46 @@ import functools
 import hmac
 import ipaddress
 import time
+from collections.abc import Iterable
 
 import msgspec
-from granian.rsgi import Scope
 
 from router.config import Snapshot, TenantKey, key_digest
 from router.errors import Refusal
+from router.http.exchange import Exchange
 
 
 class Access:
     def __init__(self, snapshot: Snapshot) -> None:
         self._keys = {key.digest: key for key in snapshot.keys}
-        self._accepted: dict[str, TenantKey] = {}  # spares hashing a key on each request
+        self._accepted: dict[bytes, TenantKey] = {}  # spares hashing a key on each request
         self._networks = [ipaddress.ip_network(c, strict=False) for c in snapshot.allowed_sources]
         self._admits = functools.lru_cache(maxsize=4096)(self._in_group)
 
-    def tenant(self, scope: Scope) -> str:
-        source = scope.client.rpartition(":")[0]
+    def tenant(self, exchange: Exchange) -> str:
+        source = exchange.source
         if not self._admits(source):
             raise Refusal(403, f"The service's security group does not admit {source}.")
-        for given in presented_keys(scope):
-            key = self._accepted.get(given) or self._keys.get(key_digest(given))
+        for given in presented_keys(exchange):
+            key = self._accepted.get(given) or self._keys.get(key_digest(given.decode("latin-1")))
             if key and (key.expires_at is None or time.time() < key.expires_at):
                 self._accepted[given] = key
                 return key.tenant
         raise Refusal(401, "The key is missing, wrong or expired. Send Authorization: Bearer KEY.")
 
     def _in_group(self, source: str) -> bool:
-        address = ipaddress.ip_address(source.strip("[]"))
+        address = ipaddress.ip_address(source)
         if isinstance(address, ipaddress.IPv6Address):
             address = address.ipv4_mapped or address
         return any(address in network for network in self._networks)
 
 
-def presented_keys(scope: Scope) -> list[str]:
+def presented_keys(exchange: Exchange) -> Iterable[bytes]:
     """Some clients fill both headers, one of them with a placeholder."""
-    headers = scope.headers
-    authorization = headers.get("authorization") or ""
-    if authorization[:7].lower() == "bearer ":
+    authorization = exchange.headers.get(b"authorization", b"")
+    if authorization[:7].lower() == b"bearer ":
         authorization = authorization[7:].strip()
-    return [key for key in (authorization, headers.get("x-api-key")) if key]
+    return filter(None, (authorization, exchange.headers.get(b"x-api-key")))
 
 
 def cache_salt(secret: str, tenant: str, client_salt: object) -> str:

@@ -3,35 +3,34 @@
 import hmac
 
 import msgspec
-from granian.rsgi import Scope
 
 from router.access import presented_keys
 from router.config import SNAPSHOT_PATH, STATE_PATH
 from router.errors import OPENAI, Refusal
+from router.http.exchange import JSON, Exchange
 from router.replica import Replica
-from router.rsgi import JSON, Exchange, read_body, refuse
 
 
 class Admin:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
 
-    async def __call__(self, scope: Scope, exchange: Exchange) -> None:
+    async def answer(self, exchange: Exchange) -> None:
         try:
-            exchange.write_bytes(200, [JSON], await self._answer(scope, exchange))
+            exchange.respond(200, [JSON], await self._answer(exchange))
         except Refusal as refusal:
-            refuse(exchange, refusal, OPENAI)
+            exchange.refuse(refusal, OPENAI)
 
-    async def _answer(self, scope: Scope, exchange: Exchange) -> bytes:
-        call = scope.method, scope.path
+    async def _answer(self, exchange: Exchange) -> bytes:
+        call = exchange.method, exchange.path
         if call == ("GET", "/health"):
             return b"{}"
         secret = self._replica.config.secret.encode()
-        if not any(hmac.compare_digest(key.encode(), secret) for key in presented_keys(scope)):
+        if not any(hmac.compare_digest(key, secret) for key in presented_keys(exchange)):
             raise Refusal(401, "The admin address needs the service's secret.")
         if call == ("PUT", SNAPSHOT_PATH):
             try:
-                self._replica.apply(await read_body(scope, exchange))
+                self._replica.apply(await exchange.read_body())
             except ValueError as error:
                 raise Refusal(400, f"The snapshot is not valid: {error}") from error
         elif call != ("GET", STATE_PATH):

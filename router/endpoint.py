@@ -1,17 +1,15 @@
 """The address that clients call."""
 
-import asyncio
 import time
 
 import msgspec
-from granian.rsgi import RSGIProtocolClosed, RSGIReadError, Scope
 
 from router.config import Snapshot
 from router.errors import ANTHROPIC, OPENAI, Refusal
+from router.http.exchange import JSON, Exchange
 from router.relay import Call, relay
 from router.replica import Replica
 from router.routes import ROUTES, Route
-from router.rsgi import JSON, Exchange, read_body, refuse
 from router.scrub import scrubbed
 
 MODELS_PATH = "/v1/models"
@@ -22,25 +20,23 @@ class Endpoint:
         self._replica = replica
         self._started = int(time.time())
 
-    async def __call__(self, scope: Scope, exchange: Exchange) -> None:
+    async def answer(self, exchange: Exchange) -> None:
         try:
-            await self._answer(scope, exchange)
+            await self._answer(exchange)
         except Refusal as refusal:
-            route = ROUTES.get(scope.path)
-            other = ANTHROPIC if "anthropic-version" in scope.headers else OPENAI
-            refuse(exchange, refusal, route.dialect if route else other)
-        except (RSGIProtocolClosed, RSGIReadError):
-            pass  # the client has left
+            route = ROUTES.get(exchange.path)
+            other = ANTHROPIC if b"anthropic-version" in exchange.headers else OPENAI
+            exchange.refuse(refusal, route.dialect if route else other)
 
-    async def _answer(self, scope: Scope, exchange: Exchange) -> None:
+    async def _answer(self, exchange: Exchange) -> None:
         snapshot, access = self._replica.settings()
-        method, path = scope.method, scope.path
+        method, path = exchange.method, exchange.path
         if path == "/health" and method == "GET":
-            exchange.write_bytes(200, [JSON], b"{}")
+            exchange.respond(200, [JSON], b"{}")
             return
-        tenant = access.tenant(scope)
+        tenant = access.tenant(exchange)
         if path == MODELS_PATH and method == "GET":
-            exchange.write_bytes(200, [JSON], self._models(snapshot))
+            exchange.respond(200, [JSON], self._models(snapshot))
             return
         route = ROUTES.get(path)
         if route is None:
@@ -48,18 +44,14 @@ class Endpoint:
         if method != "POST":
             raise Refusal(405, f"{path} takes POST.")
 
-        call = await self._prepare(scope, exchange, route, snapshot, tenant)
+        call = await self._prepare(exchange, route, snapshot, tenant)
         await relay(self._replica.fleet, call, snapshot.max_retries, exchange)
 
     async def _prepare(
-        self, scope: Scope, exchange: Exchange, route: Route, snapshot: Snapshot, tenant: str
+        self, exchange: Exchange, route: Route, snapshot: Snapshot, tenant: str
     ) -> Call:
-        raw = await read_body(scope, exchange)
+        raw = await exchange.read_body()
         body = scrubbed(raw, route, snapshot, self._replica.config.secret, tenant)
-        task = asyncio.current_task()
-        assert task
-        # A client that leaves cancels the task, which closes the connection to the pod.
-        exchange.watch().add_done_callback(lambda _: task.cancel())
         # Encoded first, because a chat template can change the values that it is given.
         payload = msgspec.json.encode(body)
         # A response's stream begins before its prompt is computed.

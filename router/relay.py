@@ -1,6 +1,5 @@
 """Carries a request to a pod and the answer back, trying other pods until an answer begins."""
 
-import asyncio
 import logging
 from functools import partial
 
@@ -8,9 +7,9 @@ import msgspec
 
 from router.errors import Dialect, Refusal
 from router.fleet import Fleet, Prompts
+from router.http.exchange import Exchange, Headers
 from router.pod import Pod
 from router.routes import Route
-from router.rsgi import Exchange, Headers
 from router.traffic import Ticket, Traffic
 from router.upstream import Connection, PodFailure, PodSilent
 
@@ -76,13 +75,11 @@ async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, exchange: Excha
         ]
         if reply.content_type.startswith("text/event-stream"):
             call.payload = b""
-            streaming = _stream(pod, reply, data, headers, route.dialect, exchange)
-            # In a task of its own, each event resumes two frames and not the whole chain of calls.
-            whole = await asyncio.create_task(streaming)
+            whole = await _stream(pod, reply, data, headers, route.dialect, exchange)
         else:
             if not reply.drained:
                 data += await reply.read_all()
-            exchange.write_bytes(status, headers, data)
+            exchange.respond(status, headers, data)
             whole = status == 200
         if whole:
             ticket.succeeded()
@@ -95,29 +92,34 @@ async def _stream(
 ) -> bool:
     """Passes events on as they come, and says whether the stream reached its end."""
     headers += [("cache-control", "no-cache"), ("x-accel-buffering", "no")]
-    write = exchange.writer(reply.status, headers).write_bytes
+    exchange.begin_stream(reply.status, headers, reply.transport)
+    write = exchange.write
     events = held = b""
+
+    def pass_on(data: bytes) -> None:
+        nonlocal events, held
+        if not held and data.endswith(_EVENT_END):
+            events = data
+            write(events)
+        else:
+            # Half an event waits for its rest: an error event could not follow it.
+            before, end, held = (held + data).rpartition(_EVENT_END)
+            if end:
+                events = before + end
+                write(events)
+
     try:
-        while data:
-            if not held and data.endswith(_EVENT_END):
-                events = data
-                await write(events)
-            else:
-                # Half an event waits for its rest: an error event could not follow it.
-                before, end, held = (held + data).rpartition(_EVENT_END)
-                if end:
-                    events = before + end
-                    await write(events)
-            data = await reply.read()
+        pass_on(data)
+        await reply.forward(pass_on)
         if not dialect.last_event.match(events[:-2].rpartition(_EVENT_END)[2]):
             raise PodFailure("its answer ended early")
     except PodFailure as failure:
-        await write(dialect.error_event(_blame(pod, failure)))
-        return False
-    finally:
-        # Granian ends the reply when its writer is freed, which a traceback would put off.
-        del write
-    return True
+        write(dialect.error_event(_blame(pod, failure)))
+        whole = False
+    else:
+        whole = True
+    exchange.end_stream()
+    return whole
 
 
 def _blame(pod: Pod, failure: PodFailure) -> Refusal:

@@ -3,24 +3,20 @@
 import asyncio
 import gc
 import logging
+import resource
 import signal
 import sys
-from collections.abc import Awaitable, Callable
-
-from granian.constants import HTTPModes
-from granian.log import LogLevels
-from granian.rsgi import Scope
-from granian.server.embed.asyncio import Server
 
 from router.admin import Admin
 from router.config import ReplicaConfig
 from router.endpoint import Endpoint
+from router.http.caller import Handler
+from router.http.listener import Listener
 from router.replica import Replica
-from router.rsgi import Exchange
 
 logger = logging.getLogger(__name__)
 
-BACKLOG = 16_384
+_LAST_WORDS_SECONDS = 1
 
 
 async def serve(config: ReplicaConfig) -> None:
@@ -30,22 +26,17 @@ async def serve(config: ReplicaConfig) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
     replica = Replica(config)
-    admin, administering = await _listen(Admin(replica), config.admin_host, config.admin_port)
+    admin = await _listen(Admin(replica).answer, config.admin_host, config.admin_port)
     # The console writes the file and then pushes. In this order a change cannot miss both.
     replica.load_snapshot()
-    endpoint, serving = await _listen(Endpoint(replica), config.host, config.port)
+    endpoint = await _listen(Endpoint(replica).answer, config.host, config.port)
     logger.info("%s listens on %s:%d.", config.name, config.host, config.port)
 
-    stopping = asyncio.create_task(stop.wait())
-    await asyncio.wait([stopping, serving, administering], return_when=asyncio.FIRST_COMPLETED)
+    await stop.wait()
     logger.info("Stopping. Running requests have %g s to finish.", config.drain_seconds)
-    endpoint.stop()  # type: ignore[no-untyped-call]
-    await asyncio.wait([serving], timeout=config.drain_seconds)
+    await endpoint.drain(config.drain_seconds)
     replica.fleet.close()
-    admin.stop()  # type: ignore[no-untyped-call]
-    finished, _ = await asyncio.wait([serving, administering], timeout=1)
-    for task in finished:
-        task.result()
+    await asyncio.gather(endpoint.close(_LAST_WORDS_SECONDS), admin.close(_LAST_WORDS_SECONDS))
 
 
 def _tune_process() -> None:
@@ -54,26 +45,15 @@ def _tune_process() -> None:
     # Requests leave little cyclic garbage, so looking for it can wait.
     gc.freeze()
     gc.set_threshold(20_000)
+    # A stream takes two sockets, and the usual soft limit is 1,024.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
-async def _listen(
-    app: Callable[[Scope, Exchange], Awaitable[None]], host: str, port: int
-) -> tuple[Server, asyncio.Task[None]]:
-    # On Linux, Granian binds with SO_REUSEPORT, which lets replicas share the endpoint.
-    server = Server(
-        app,
-        address=host,
-        port=port,
-        http=HTTPModes.http1,
-        websockets=False,
-        backlog=BACKLOG,
-        log_level=LogLevels.error,
-    )
-    started = asyncio.get_running_loop().create_future()
-    server.on_startup(lambda: started.set_result(None))
-    task = asyncio.create_task(server.serve())
-    await asyncio.wait([task, started], return_when=asyncio.FIRST_COMPLETED)
-    if task.done():
-        raise SystemExit(f"Cannot listen on {host}:{port}: {task.exception()}")
-    await asyncio.sleep(0)  # the worker's first step opens the socket
-    return server, task
+async def _listen(handler: Handler, host: str, port: int) -> Listener:
+    listener = Listener(handler)
+    try:
+        await listener.open(host, port)
+    except OSError as error:
+        raise SystemExit(f"Cannot listen on {host}:{port}: {error}") from error
+    return listener

@@ -6,6 +6,7 @@ moment, also before the pod has sent a header.
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -14,7 +15,6 @@ import httptools
 CONNECT_SECONDS = 3
 # vLLM closes a connection that has been idle for 5 s, and a request must not cross that.
 IDLE_SECONDS = 3
-_READ_AHEAD_BYTES = 2**18
 
 
 class PodFailure(Exception):
@@ -35,7 +35,7 @@ class Connection(asyncio.Protocol):
         self._pieces: list[bytes] = []
         self.on_body = self._pieces.append
         self._parser = httptools.HttpResponseParser(self)
-        self._unread = 0
+        self._sink: Callable[[bytes], None] | None = None
         self._waiter: asyncio.Future[None] | None = None
         self.failure: PodFailure | None = None
         self.status = 0
@@ -60,10 +60,21 @@ class Connection(asyncio.Protocol):
             await self._waiter
         data = b"".join(self._pieces)
         self._pieces.clear()
-        if self._unread > _READ_AHEAD_BYTES and not self.failure:
-            self.transport.resume_reading()
-        self._unread = 0
         return data
+
+    async def forward(self, sink: Callable[[bytes], None]) -> None:
+        """Gives `sink` the rest of the body as it arrives, without waking the task until its end.
+
+        The transport may be paused meanwhile, by one who cannot keep up.
+        """
+        if self._pieces:
+            sink(await self.read())
+        self._sink = sink
+        try:
+            await self.read()
+        finally:
+            self._sink = None
+            self.transport.resume_reading()
 
     @property
     def drained(self) -> bool:
@@ -95,10 +106,11 @@ class Connection(asyncio.Protocol):
         except httptools.HttpParserError:
             self.fail(PodFailure("its answer was not HTTP"))
             return
-        self._unread += len(data)
-        if self._pieces or self.complete:
-            if self._unread > _READ_AHEAD_BYTES:
-                self.transport.pause_reading()
+        pieces = self._pieces
+        if pieces and self._sink:
+            self._sink(b"".join(pieces))
+            pieces.clear()
+        if pieces or self.complete:
             self._wake()
 
     def on_header(self, name: bytes, value: bytes) -> None:
@@ -161,9 +173,11 @@ class Upstream:
 
     def end_silent(self, seconds: float) -> None:
         """Called now and then, which costs less than a timer for each read."""
-        limit = time.monotonic() - seconds
+        now = time.monotonic()
         for connection in self._busy:
-            if connection.active_at < limit:
+            if not connection.transport.is_reading():
+                connection.active_at = now  # it is the client that is slow
+            elif connection.active_at < now - seconds:
                 connection.fail(PodSilent(f"it sent nothing for {seconds:g} s"))
 
     def close(self, reason: str) -> None:

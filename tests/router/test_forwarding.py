@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from router.rsgi import MAX_BODY_BYTES
+from router.http.exchange import MAX_BODY_BYTES
 from tests.standin.replies import FORMS
 from tests.support.routers import (
     CHAT,
