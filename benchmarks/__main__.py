@@ -9,7 +9,7 @@ from deployments.runtimes.local import machine, tools
 from inference.config.pod import Device
 
 _WITH_ENGINE = ("deploy_time", "tiers", "ttft")
-NAMES = (*_WITH_ENGINE, "router_alone", "simulator")
+NAMES = (*_WITH_ENGINE, "pull", "router_alone", "router_scale", "simulator")
 
 
 def main() -> None:

@@ -6,8 +6,10 @@ which Keepwarm does itself is free for its opponent.
 
 import asyncio
 import hashlib
+import itertools
 import json
 import sys
+import time
 from pathlib import Path
 from typing import cast
 
@@ -25,9 +27,10 @@ from benchmarks.router_alone.workload import (
 from inference.index import POD_INFO_PATH, TOKENIZER_PATH, PodInfo
 
 # A stream gets one event at a time, as from a model, so that no router can merge them.
-STREAM_EVENTS = 100
-EVENT_SECONDS = 0.01
+_TICK_SECONDS = 0.01
+_START_BYTES = 4096  # of a request: enough for its options, or for the whole of a small chat
 EVENTS_SENT_PATH = "/events-sent"
+DEVICE_BLOCKS = 10_000
 
 
 def _reply(content: object) -> bytes:
@@ -56,8 +59,9 @@ _NOT_FOUND = b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n"
 
 
 class Backend:
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, stream_events: int) -> None:
         self.model = model
+        self.stream_events = stream_events
         self.streams: dict[asyncio.Transport, int] = {}  # and the events that each has left
         self.events_sent = 0
         chats = (chat(model, size) for size in SIZES_KB)
@@ -75,8 +79,8 @@ class Backend:
             namespace=MODEL,
             block_size=BLOCK_TOKENS,
             max_model_len=2**17,
-            device_blocks=10_000,
-            host_blocks=10_000,
+            device_blocks=DEVICE_BLOCKS,
+            host_blocks=100_000,
             tokenizer_digest=hashlib.sha256(tokenizer).hexdigest(),
             chat_template=chat_template(self.model),
             tool_chat_template=None,
@@ -90,10 +94,14 @@ class Backend:
             TOKENIZER_PATH: _reply(tokenizer),
         }
 
-    async def send_events(self) -> None:
-        while True:
-            await asyncio.sleep(EVENT_SECONDS)
-            for transport, left in list(self.streams.items()):
+    async def send_events(self, event_seconds: float) -> None:
+        """Slow streams take turns, since separate pods do not keep in step."""
+        turns = max(1, round(event_seconds / _TICK_SECONDS))
+        due = 0.0
+        for turn in itertools.cycle(range(turns)):
+            due = max(due + _TICK_SECONDS, time.monotonic() + _TICK_SECONDS / 2)
+            await asyncio.sleep(due - time.monotonic())
+            for transport, left in list(self.streams.items())[turn::turns]:
                 transport.write(_EVENT if left else _STREAM_END)
                 self.events_sent += 1
                 self.streams[transport] -= 1
@@ -121,15 +129,19 @@ class Caller(asyncio.Protocol):
 
     def on_body(self, piece: bytes) -> None:
         self._size += len(piece)
-        if self._size < 4096:  # only the smallest chats are streamed
-            self._start += piece
+        if len(self._start) < _START_BYTES:
+            self._start += piece[:_START_BYTES]
 
     def on_message_complete(self) -> None:
         backend = self._backend
         if self._path == "/v1/chat/completions":
-            reply = _WHOLE
-            if b'"stream":true' in self._start.replace(b" ", b""):
-                reply, backend.streams[self._transport] = _STREAM_HEAD, STREAM_EVENTS - 1
+            start = self._start.replace(b" ", b"")
+            if b'"stream":true' not in start:
+                reply = _WHOLE
+            elif b'"max_tokens":1,' in start:
+                reply = _STREAM_HEAD + _EVENT + _STREAM_END
+            else:
+                reply, backend.streams[self._transport] = _STREAM_HEAD, backend.stream_events - 1
         elif self._path == "/v1/chat/completions/render":
             reply = backend.renderings[min(backend.renderings, key=lambda s: abs(s - self._size))]
         elif self._path == EVENTS_SENT_PATH:
@@ -139,9 +151,9 @@ class Caller(asyncio.Protocol):
         self._transport.write(reply)
 
 
-async def serve(model: Path, ports: list[str]) -> None:
+async def serve(model: Path, event_seconds: float, stream_events: int, ports: list[str]) -> None:
     """A pod's incarnation is its port."""
-    backend = Backend(model)
+    backend = Backend(model, stream_events)
 
     async def listen(port: str) -> None:
         replies = backend.fixed_replies(port)
@@ -149,8 +161,8 @@ async def serve(model: Path, ports: list[str]) -> None:
             lambda: Caller(backend, replies), "127.0.0.1", int(port), backlog=1024
         )
 
-    await asyncio.gather(*map(listen, ports), backend.send_events())
+    await asyncio.gather(*map(listen, ports), backend.send_events(event_seconds))
 
 
 if __name__ == "__main__":
-    uvloop.run(serve(Path(sys.argv[1]), sys.argv[2:]))
+    uvloop.run(serve(Path(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), sys.argv[4:]))

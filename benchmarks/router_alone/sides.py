@@ -19,6 +19,7 @@ from benchmarks.router_alone.workload import BLOCK_TOKENS, MODEL, Chat
 from inference.index import TIERS, PodRecord, block_hashes, block_id
 from inference.publisher import Publisher
 from router.access import cache_salt
+from router.client import RouterClient
 from router.config import PodAddress, ReplicaConfig, Snapshot, TenantKey, key_digest
 
 CHAT_PATH = "/v1/chat/completions"
@@ -32,8 +33,15 @@ class Side:
     routes_by_cache: Callable[[Chat], bool] | None  # None for the bare back end
 
 
+@dataclass(frozen=True)
+class Keepwarm:
+    process: psutil.Process
+    port: int
+    admin: RouterClient
+
+
 class Stage(contextlib.ExitStack):
-    def __init__(self, folder: Path, model: Path, chats: list[Chat]) -> None:
+    def __init__(self, folder: Path, model: Path, chats: list[Chat], pods: int = 2) -> None:
         super().__init__()
         self.key = secrets.token_hex(16)
         self.http = httpx2.Client(
@@ -41,33 +49,34 @@ class Stage(contextlib.ExitStack):
             trust_env=False,
         )
         self._folder, self._model, self._chats = folder, model, chats
-        self._pod_ports = [free_port(), free_port()]
-        self.pod_urls = [f"http://{HOST}:{port}" for port in self._pod_ports]
+        self._secret = secrets.token_hex(16)
+        self._ports: set[int] = set()
+        self.pod_ports = [self._port() for _ in range(pods)]
+        self.pod_urls = [f"http://{HOST}:{port}" for port in self.pod_ports]
         # This process, and so wrk, Redis and the back end, keep off the routers' core.
         self._core, *others = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, others or [self._core])
 
-    def backend(self) -> Side:
+    def backend(self, event_seconds: float = 0.01, stream_events: int = 100) -> Side:
         module = "benchmarks.router_alone.backend"
-        process = self._start(sys.executable, "-m", module, self._model, *self._pod_ports)
+        arguments = self._model, event_seconds, stream_events, *self.pod_ports
+        process = self._start(sys.executable, "-m", module, *arguments)
         return self._ready(Side("no router", self.pod_urls[0], process, None))
 
-    def keepwarm(self) -> Side:
-        secret, redis_port, port = secrets.token_hex(16), free_port(), free_port()
-        redis_url = f"redis://:{secret}@{HOST}:{redis_port}/0"
-        redis = os.environ.get("KEEPWARM_REDIS_SERVER", "redis-server")
+    def redis(self) -> str:
+        program, port = os.environ.get("KEEPWARM_REDIS_SERVER", "redis-server"), self._port()
         self._start(
-            redis, "--bind", HOST, "--port", redis_port, "--requirepass", secret, "--save", ""
+            program, "--bind", HOST, "--port", port, "--requirepass", self._secret, "--save", ""
         )
         time.sleep(0.5)  # or the publishers would warn that Redis is not up yet
-        salt = cache_salt(secret, "tenant", None)
-        for pod_port in self._pod_ports:
-            publisher = Publisher(redis_url, PodRecord("pod", str(pod_port), MODEL, HOST, 0, 0))
-            self.callback(publisher.close)
-            for chat in self._chats:
-                blocks = [*map(block_id, block_hashes(chat.shared_tokens, BLOCK_TOKENS, salt))]
-                for tier in TIERS:
-                    publisher.add(tier, blocks)
+        return f"redis://:{self._secret}@{HOST}:{port}/0"
+
+    def blocks(self, chat: Chat) -> list[bytes]:
+        """The ids that Keepwarm's pods would give the chat's shared prefix."""
+        salt = cache_salt(self._secret, "tenant", None)
+        return [*map(block_id, block_hashes(chat.shared_tokens, BLOCK_TOKENS, salt))]
+
+    def router(self, redis_url: str, module: str = "router") -> Keepwarm:
         snapshot = Snapshot(
             version=1,
             service=MODEL,
@@ -80,21 +89,33 @@ class Stage(contextlib.ExitStack):
         config = ReplicaConfig(
             name="router",
             host=HOST,
-            port=port,
+            port=self._port(),
             admin_host=HOST,
-            admin_port=free_port(),
-            secret=secret,
+            admin_port=self._port(),
+            secret=self._secret,
             snapshot_path=str(self._write("snapshot", msgspec.json.encode(snapshot))),
         )
-        url = f"http://{HOST}:{port}"
+        path = self._write("replica", msgspec.json.encode(config))
+        process = self._start("taskset", "-c", self._core, sys.executable, "-m", module, path)
+        admin = RouterClient(f"http://{HOST}:{config.admin_port}", self._secret)
+        return Keepwarm(process, config.port, admin)
+
+    def keepwarm(self) -> Side:
+        redis_url = self.redis()
+        for pod_port in self.pod_ports:
+            publisher = Publisher(redis_url, PodRecord("pod", str(pod_port), MODEL, HOST, 0, 0))
+            self.callback(publisher.close)
+            for chat in self._chats:
+                for tier in TIERS:
+                    publisher.add(tier, self.blocks(chat))
+        router = self.router(redis_url)
+        url = f"http://{HOST}:{router.port}"
 
         def routes_by_cache(chat: Chat) -> bool:
             headers = self.http.post(url + CHAT_PATH, content=chat.body).headers
             return headers["X-Keepwarm-Expected-Cached-Tokens"] == str(len(chat.shared_tokens))
 
-        path = self._write("replica", msgspec.json.encode(config))
-        process = self._start("taskset", "-c", self._core, sys.executable, "-m", "router", path)
-        return self._ready(Side("Keepwarm", url, process, routes_by_cache))
+        return self._ready(Side("Keepwarm", url, router.process, routes_by_cache))
 
     def opponent(self, environment: Path, policy: str) -> Side:
         router = VllmRouter(environment, policy, self.pod_urls)
@@ -158,6 +179,13 @@ class Stage(contextlib.ExitStack):
         self.callback(process.wait)
         self.callback(process.kill)
         return psutil.Process(process.pid)
+
+    def _port(self) -> int:
+        """A port that is free may already have been handed out, and not be bound yet."""
+        while (port := free_port()) in self._ports:
+            pass
+        self._ports.add(port)
+        return port
 
     def _write(self, name: str, content: bytes) -> Path:
         (self._folder / name).write_bytes(content)

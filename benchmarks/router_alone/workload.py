@@ -1,12 +1,13 @@
 """Chats of three sizes. Those of one size share every turn but the last."""
 
+import functools
 import json
 import random
 from dataclasses import dataclass
 from pathlib import Path
 
 from minijinja import render_str
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 SIZES_KB = (1, 16, 128)
 MODEL = "bench"
@@ -27,11 +28,18 @@ def chat_template(model: Path) -> str:
     return str(json.loads((model / "tokenizer_config.json").read_text())["chat_template"])
 
 
-def chat(model: Path, size_kb: int, *, stream: bool = False) -> Chat:
+@functools.cache
+def _vocabulary(model: Path) -> tuple[CompiledTokenizer, list[str]]:
     tokenizer = Tokenizer.from_file(model / "tokenizer.json").compile()
-    draw = random.Random(size_kb)
     pieces = (tokenizer.decode([token]) for token in range(300, 12_000))
-    words = [piece for piece in pieces if piece.startswith(" ") and piece[1:].isalpha()]
+    return tokenizer, [piece for piece in pieces if piece.startswith(" ") and piece[1:].isalpha()]
+
+
+def chat(
+    model: Path, size_kb: int, *, stream: bool = False, max_tokens: int = 100, seed: int = 0
+) -> Chat:
+    tokenizer, words = _vocabulary(model)
+    draw = random.Random(size_kb + 1000 * seed)
 
     def prose(length: int) -> str:
         text = ""
@@ -48,5 +56,5 @@ def chat(model: Path, size_kb: int, *, stream: bool = False) -> Chat:
         return tokenizer.encode(render_str(chat_template(model), messages=turns)).ids
 
     shared = tokens(history)
-    body = {"model": MODEL, "messages": messages, "max_tokens": 100, "stream": stream}
+    body = {"model": MODEL, "max_tokens": max_tokens, "stream": stream, "messages": messages}
     return Chat(json.dumps(body), tokens(messages), shared[: -(len(shared) % BLOCK_TOKENS) or None])

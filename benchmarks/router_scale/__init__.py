@@ -1,0 +1,1 @@
+"""The router with many pods, a large index and many open streams."""
