@@ -24,6 +24,7 @@ class Holdings:
 
     def __init__(self, device_bit: int) -> None:
         self.device_bit = device_bit
+        self.position = device_bit.bit_length() - 1
         self.host_bit = device_bit << 1
         self.both_bits = self.device_bit | self.host_bit
         self.counts: dict[Tier, int] = {"device": 0, "host": 0}
@@ -49,6 +50,28 @@ class Holdings:
         return Match(device * block_size, host * block_size, peer * block_size)
 
 
+class Matches:
+    """One prompt against pods of one kind. Those that hold the same runs are judged only once."""
+
+    def __init__(
+        self, table: "BlockTable", runs: Runs, peer_bits: int, host_capacity: int, block_size: int
+    ) -> None:
+        self._arguments = runs, peer_bits, host_capacity, block_size
+        self._judged: dict[int, Match] = {}
+        # With the masks laid end to end, one shift and one comb pick out all that a pod holds.
+        masks, comb, width = 0, 0, table.mask_width
+        for mask, _ in runs:
+            masks, comb = masks << width | mask, comb << width | 0b11
+        self._masks, self._comb = masks, comb
+
+    def of(self, holdings: Holdings) -> Match:
+        held = self._masks >> holdings.position & self._comb
+        match = self._judged.get(held)
+        if match is None:
+            match = self._judged[held] = holdings.match(*self._arguments)
+        return match
+
+
 class BlockTable:
     def __init__(self) -> None:
         self._shards: list[dict[bytes, int]] = [{} for _ in range(_SHARDS)]
@@ -56,6 +79,10 @@ class BlockTable:
         self._retired_bits = 0
         # Most blocks have one of a few masks, and an integer for each would add half to the memory.
         self._masks: dict[int, int] = {}
+
+    @property
+    def mask_width(self) -> int:
+        return self._taken_bits.bit_length()
 
     def enrol(self) -> Holdings:
         lowest_free_bit = ~self._taken_bits & (self._taken_bits + 1)

@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from router.blocks import Runs
+from router.blocks import Matches
 from router.config import PodState, Snapshot
 from router.mirror import Mirror
-from router.pod import Pod
+from router.pod import Kind, Pod
 from router.prompts.predictor import Form, Predictor
 from router.prompts.prefixes import Prompt
 from router.prompts.registry import Predictors
@@ -94,20 +94,15 @@ class Fleet:
         first = self._turn % len(pods)  # so that ties go round
         pods = pods[first:] + pods[:first]
 
-        runs = {key: self._runs(key, prompt) for key, prompt in prompts.items() if key}
-        peer_bits = self._peer_bits()
+        by_kind: dict[Kind, Matches] = {}
         candidates = []
         for pod in pods:
             life = pod.life
-            if life and life.predictor in runs:
-                prompt, info = prompts[life.predictor], life.info
-                match = life.copy.holdings.match(
-                    runs[life.predictor],
-                    peer_bits.get(info.namespace, 0),
-                    info.host_blocks,
-                    info.block_size,
-                )
-                size = info.block_size
+            if life and (prompt := prompts.get(life.predictor)):
+                matches = by_kind.get(life.kind)
+                if not matches:
+                    matches = by_kind[life.kind] = self._matches(life.kind, prompt)
+                match, size = matches.of(life.copy.holdings), life.info.block_size
                 candidates.append(
                     Candidate(pod, prompt.tokens, match, prompt.blocks, size, prompt.exact)
                 )
@@ -120,19 +115,20 @@ class Fleet:
         # A pod that is thought to be down is a better bet than none.
         return [pod for pod in willing if pod.healthy] or willing
 
-    def _runs(self, predictor: Predictor, prompt: Prompt) -> Runs:
+    def _matches(self, kind: Kind, prompt: Prompt) -> Matches:
+        predictor, namespace, host_blocks = kind
+        table, size = self._mirror.table, predictor.block_size
         # The engine always computes the last token, and with it the block that it lies in.
-        reusable = (prompt.tokens - 1) // predictor.block_size
-        return self._mirror.table.runs(prompt.blocks[:reusable])
+        runs = table.runs(prompt.blocks[: (prompt.tokens - 1) // size])
+        return Matches(table, runs, self._peer_bits(namespace), host_blocks, size)
 
-    def _peer_bits(self) -> dict[str, int]:
-        """By namespace, the host tiers that can be pulled from. Pods find them through Redis."""
-        bits: dict[str, int] = {}
+    def _peer_bits(self, namespace: str) -> int:
+        """The host tiers that can be pulled from. Pods find them through Redis."""
+        bits = 0
         if not self._mirror.problem:
             for pod in self._pods.values():
-                if life := pod.life:
-                    namespace = life.info.namespace
-                    bits[namespace] = bits.get(namespace, 0) | life.copy.holdings.host_bit
+                if (life := pod.life) and life.info.namespace == namespace:
+                    bits |= life.copy.holdings.host_bit
         return bits
 
     async def _review(self) -> None:

@@ -21,6 +21,9 @@ RECHECK_SECONDS = 0.25
 # A pod that is short of cores can be slow to answer and still be well.
 CHECK_TIMEOUT_SECONDS = 10
 
+# All that decides what a pod makes of a prompt, but for the blocks that it holds.
+Kind = tuple[Predictor, str, int]
+
 
 class Life:
     """What holds from a start of the pod's engine to its end."""
@@ -28,6 +31,7 @@ class Life:
     def __init__(self, info: PodInfo, predictor: Predictor, copy: Copy) -> None:
         self.info = info
         self.predictor = predictor
+        self.kind: Kind = predictor, info.namespace, info.host_blocks
         self.copy = copy
         self.arrivals = Arrivals()
 

@@ -18,6 +18,7 @@ import re
 import resource
 import signal
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -56,6 +57,7 @@ def _in_process(stage: Stage, target: Callable[..., None], *arguments: object) -
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("spawn").Process(target=target, args=(*arguments, theirs))
     process.start()
+    stage.callback(ours.close)
     stage.callback(process.kill)
     theirs.close()
     _wait(ours.poll, f"{target.__module__} did not get ready.")
@@ -109,11 +111,14 @@ def measure(stage: Stage, folder: Path, model: Path, seconds: float, chunk_rate:
         chat(model, size, stream=True, max_tokens=1, seed=seed)
         for size, seed in itertools.product(SIZES_KB, range(1, CHATS_OF_A_SIZE + 1))
     ]
+    print("Publishing the index.", file=sys.stderr)
     stage.backend(event_seconds=1 / chunk_rate, stream_events=10**9)
     redis_url, incarnations = stage.redis(), [str(port) for port in stage.pod_ports]
     _in_process(stage, index.publish, redis_url, incarnations, BLOCKS, [*map(stage.blocks, chats)])
+    print("Loading it into the router.", file=sys.stderr)
     router = stage.router(redis_url, timed_router.__name__)
     _wait(lambda: _indexed_blocks(router) >= BLOCKS, "The router did not load the index.")
+    print("Opening the streams, and measuring.", file=sys.stderr)
     streamed = chat(model, 1, stream=True)
     readers = _in_process(stage, streams.keep_open, router.port, stage.key, streamed, STREAMS)
 

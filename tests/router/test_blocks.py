@@ -1,6 +1,7 @@
 import os
+import random
 
-from router.blocks import BlockTable
+from router.blocks import BlockTable, Matches
 from router.scheduler import Match
 
 BLOCKS = [os.urandom(8) for _ in range(10)]
@@ -20,6 +21,19 @@ def test_a_prefix_is_taken_from_the_device_then_the_host_then_a_peer():
     assert match(table, pod) == Match(device=2, host=3)
     assert match(table, pod, peer.host_bit) == Match(device=2, host=3, peer=3)
     assert match(table, pod, peer.host_bit, host_capacity=4) == Match(device=2, host=3, peer=1)
+
+
+def test_judging_pods_together_gives_what_judging_each_alone_does():
+    draw = random.Random(0)
+    for _ in range(50):
+        table = BlockTable()
+        pods = [table.enrol() for _ in range(40)]
+        for pod in pods:
+            table.add(pod, "device", BLOCKS[: draw.choice((0, 2, 7))])
+            table.add(pod, "host", BLOCKS[draw.choice((0, 3)) : draw.choice((0, 5, 10))])
+        peer_bits = pods[0].host_bit | pods[-1].host_bit
+        together = Matches(table, table.runs(BLOCKS), peer_bits, 6, 1)
+        assert [together.of(pod) for pod in pods] == [match(table, p, peer_bits, 6) for p in pods]
 
 
 def test_nothing_after_a_missing_block_counts():
