@@ -11,6 +11,7 @@ from router.relay import Call, relay
 from router.replica import Replica
 from router.routes import ROUTES, Route
 from router.scrub import scrubbed
+from router.stages import next_stage
 
 MODELS_PATH = "/v1/models"
 
@@ -56,7 +57,9 @@ class Endpoint:
         payload = msgspec.json.encode(body)
         # A response's stream begins before its prompt is computed.
         signals = body.get("stream") is True and route.form != "responses"
+        await next_stage()
         prompts = await self._replica.fleet.predict(route.form, body, len(raw))
+        await next_stage()
         return Call(route, payload, prompts, tenant, signals)
 
     def _models(self, snapshot: Snapshot) -> bytes:

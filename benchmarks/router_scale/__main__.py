@@ -6,7 +6,7 @@ cached but for a new last turn, are sent one at a time, in turn to the router an
 
 A decision is one call of the dispatcher: looking the prompt's blocks up, matching them for every
 pod, picking one and booking its load. Turning the request into blocks comes before, and is given
-apart. The stopwatch is put around both by timed_router.py.
+apart. The stopwatch is put around them by timed_router.py.
 """
 
 import argparse

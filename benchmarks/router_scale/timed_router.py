@@ -11,9 +11,8 @@ import msgspec
 
 from router.__main__ import main
 from router.dispatcher import Dispatcher
-from router.prompts.predictor import Predictor
-
-DECISION, TOKENISING = "Decision", "Rendering, tokenising and hashing"
+from router.prompts.prefixes import Prefixes
+from router.prompts.template import ChatTemplate
 
 Timings = dict[str, list[tuple[float, float]]]  # seconds by the clock, and on the processor
 
@@ -44,8 +43,9 @@ def _hand_over(*_: object) -> None:
 
 
 if __name__ == "__main__":
-    _time(Dispatcher, "arrive", DECISION)
-    _time(Dispatcher, "release", DECISION)
-    _time(Predictor, "prompt", TOKENISING)
+    _time(Dispatcher, "arrive", "Decision")
+    _time(Dispatcher, "release", "Decision")
+    _time(ChatTemplate, "render", "Rendering the template")
+    _time(Prefixes, "of_text", "Tokenising and hashing")
     signal.signal(signal.SIGUSR1, _hand_over)
     main()

@@ -1,7 +1,9 @@
 """The tokens and blocks that one kind of pod will make of a request."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Literal
 
 from tokenizers import CompiledTokenizer
@@ -10,6 +12,7 @@ from inference.index import PodInfo
 from router.prompts import anthropic, responses
 from router.prompts.prefixes import Prefixes, Prompt, turn_marker
 from router.prompts.template import ChatTemplate
+from router.stages import next_stage
 
 Form = Literal["chat", "completion", "messages", "responses"]
 
@@ -41,18 +44,24 @@ class Predictor:
         try:
             turns = body.get("messages") or body.get("input")
             if size <= INLINE_BYTES and not (type(turns) is list and len(turns) > INLINE_TURNS):
-                return self.prompt(form, body)
+                tokenise = self._render(form, body)
+                await next_stage()
+                return tokenise()
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(_worker, self.prompt, form, body)
         except UNPREDICTABLE:
             return Prompt.guess(size)
 
     def prompt(self, form: Form, body: dict[str, Any]) -> Prompt:
+        return self._render(form, body)()
+
+    def _render(self, form: Form, body: dict[str, Any]) -> Callable[[], Prompt]:
+        """Does the first half of the work, and returns the second."""
         if body.get("truncate_prompt_tokens") is not None or body.get("suffix") is not None:
             raise ValueError("The engine will change this prompt.")
         salt = body["cache_salt"]
         if form == "completion":
-            return self._completion(body, salt)
+            return partial(self._completion, body, salt)
         if form == "messages":
             body = anthropic.as_chat(body, system_first=self.template.needs_system_first)
         elif form == "responses":
@@ -60,8 +69,8 @@ class Predictor:
         lead = self._lead if body.get("add_special_tokens") else ()
         text, after_media = self.template.render(body)
         if after_media is not None:
-            return self._prefixes.before_media(text, after_media, salt, lead)
-        return self._prefixes.of_text(text, salt, lead)
+            return partial(self._prefixes.before_media, text, after_media, salt, lead)
+        return partial(self._prefixes.of_text, text, salt, lead)
 
     def _completion(self, body: dict[str, Any], salt: str) -> Prompt:
         prompt = body["prompt"]

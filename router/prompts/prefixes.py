@@ -4,6 +4,7 @@ A tokenizer cuts text at its added tokens before it does anything else. Text tha
 the token that opens a turn therefore gives the same tokens piece by piece as it does whole.
 """
 
+import functools
 import itertools
 import sys
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from tokenizers import CompiledTokenizer
 from inference.index import ROOT_HASH, block_hashes, block_id
 
 MEMORY_BYTES = 128 * 2**20
+_OPENING_CHARACTERS = 64
 _TURN_BYTES = 500
 _BLOCK_BYTES = 56
 _TOKEN_BYTES = 40
@@ -66,6 +68,7 @@ class Prefixes:
         memory_bytes: int = MEMORY_BYTES,
     ) -> None:
         self._encode = encode
+        self._encode_opening = functools.lru_cache(maxsize=16)(encode)
         self._marker = marker
         self._block_size = block_size
         self._max_tokens = max_tokens
@@ -81,11 +84,22 @@ class Prefixes:
         blocks: list[bytes] = []
         turn, young = _Turn(0, len(lead), (), ROOT_HASH, lead, 0), self._young
         before: int | tuple[str, Lead] = salt, lead
-        for piece in text.split(self._marker) if self._marker else (text,):
+        pieces = text.split(self._marker) if self._marker else [text]
+        # Nearly every chat ends by opening the answer's turn, which no later one will repeat.
+        opens = len(pieces) > 1 and len(pieces[-1]) <= _OPENING_CHARACTERS
+        opening = pieces.pop() if opens else None
+        for piece in pieces:
             turn = young.get((before, piece)) or self._learn((before, piece), turn, salt)
             blocks += turn.blocks
             before = turn.serial
-        return Prompt(turn.tokens, blocks)
+        if opening is None:
+            return Prompt(turn.tokens, blocks)
+        new = self._encode_opening(f"{self._marker}{opening}")
+        self._check_length(turn.tokens + len(new))
+        if len(turn.leftover) + len(new) >= self._block_size:
+            tokens = [*turn.leftover, *new]
+            blocks += map(block_id, block_hashes(tokens, self._block_size, salt, turn.parent))
+        return Prompt(turn.tokens + len(new), blocks)
 
     def of_tokens(self, tokens: list[int], salt: str) -> Prompt:
         self._check_length(len(tokens))
