@@ -8,6 +8,7 @@ from typing import cast
 
 from router.errors import OPENAI, Refusal
 from router.http.exchange import Exchange
+from router.http.outlet import Batch, Outlet
 from router.http.requests import Requests
 
 logger = logging.getLogger(__name__)
@@ -18,9 +19,10 @@ _READ_AHEAD_BYTES = 2**18
 
 
 class Caller(asyncio.Protocol):
-    def __init__(self, handler: Handler, callers: set["Caller"]) -> None:
+    def __init__(self, handler: Handler, callers: set["Caller"], batch: Batch) -> None:
         self._handler = handler
         self._callers = callers
+        self._batch = batch
         self._loop = asyncio.get_running_loop()
         self._waiter: asyncio.Future[None] | None = None
         self._read_ahead = 0
@@ -33,7 +35,8 @@ class Caller(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         self._transport.set_write_buffer_limits(0)  # the kernel's buffer is enough
         peer = transport.get_extra_info("peername")
-        self._requests = Requests(self._transport, peer[0] if peer else "")
+        self._outlet = Outlet(self._transport, self._batch)
+        self._requests = Requests(self._outlet, peer[0] if peer else "")
         self._unanswered = self._requests.unanswered
         self._task = self._loop.create_task(self._serve())
         self._callers.add(self)
@@ -120,6 +123,7 @@ class Caller(asyncio.Protocol):
                 transport.resume_reading()
 
     def _close(self, *, still_sending: bool) -> None:
+        self._outlet.flush()
         self._requests.stop()
         self._unanswered.clear()
         if still_sending and not self._transport.is_closing():

@@ -7,6 +7,7 @@ from email.utils import formatdate
 from http.client import responses
 
 from router.errors import Dialect, Refusal
+from router.http.outlet import Outlet
 
 # A million tokens take 4 MB as English, and up to 12 MB as escaped Chinese.
 MAX_BODY_BYTES = 32 * 2**20
@@ -30,7 +31,7 @@ class Exchange:
 
     def __init__(
         self,
-        transport: asyncio.Transport,
+        outlet: Outlet,
         source: str,
         method: str,
         path: str,
@@ -44,7 +45,7 @@ class Exchange:
         self.path = path
         self.headers = headers  # by their names in lower case
         self.keep_alive = keep_alive and is_http_1_1
-        self._transport = transport
+        self._outlet = outlet
         self._is_http_1_1 = is_http_1_1
         self._pieces: list[bytes] = []
 
@@ -53,7 +54,7 @@ class Exchange:
             self._check_size(int(self.headers.get(b"content-length", 0)))
             expects = self.headers.get(b"expect", b"").lower() == b"100-continue"
             if expects and self._is_http_1_1:
-                self._send(b"HTTP/1.1 100 Continue\r\n\r\n")
+                self._outlet.send(b"HTTP/1.1 100 Continue\r\n\r\n")
             self._waiter = asyncio.get_running_loop().create_future()
             await self._waiter
         if self.problem:
@@ -64,7 +65,7 @@ class Exchange:
 
     def respond(self, status: int, headers: Headers, body: bytes) -> None:
         head = self._head(status, headers, f"content-length: {len(body)}\r\n")
-        self._send(head if self.method == "HEAD" else head + body)
+        self._outlet.send(head if self.method == "HEAD" else head + body)
 
     def refuse(self, refusal: Refusal, dialect: Dialect) -> None:
         headers = [JSON]
@@ -77,22 +78,19 @@ class Exchange:
     def begin_stream(self, status: int, headers: Headers, feeder: asyncio.ReadTransport) -> None:
         # HTTP/1.0 has no chunks: its reply ends when the connection does.
         framing = "transfer-encoding: chunked\r\n" if self._is_http_1_1 else ""
-        self._send(self._head(status, headers, framing))
+        self._outlet.send(self._head(status, headers, framing))
         self.feeder = feeder
-        if self._transport.get_write_buffer_size():
+        if self._outlet.is_behind:
             feeder.pause_reading()
 
     def write(self, data: bytes) -> None:
         """`data` must not be empty."""
-        if not self._transport.is_closing():
-            self._transport.write(
-                b"%x\r\n%b\r\n" % (len(data), data) if self._is_http_1_1 else data
-            )
+        self._outlet.send(b"%x\r\n%b\r\n" % (len(data), data) if self._is_http_1_1 else data)
 
     def end_stream(self) -> None:
         self.feeder = None
         if self._is_http_1_1:
-            self._send(b"0\r\n\r\n")
+            self._outlet.send(b"0\r\n\r\n")
 
     def receive(self, piece: bytes) -> None:
         """Raises Refusal once the body is too large."""
@@ -120,10 +118,6 @@ class Exchange:
             head += f"{name}: {value}\r\n"
         closing = "" if self.keep_alive else "connection: close\r\n"
         return f"{head}{framing}{closing}\r\n".encode()
-
-    def _send(self, data: bytes) -> None:
-        if not self._transport.is_closing():
-            self._transport.write(data)
 
 
 @functools.lru_cache(maxsize=16)

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from router.http.caller import Caller, Handler
+from router.http.outlet import Batch
 
 BACKLOG = 16_384
 # Longer than the minute for which load balancers commonly keep an idle connection.
@@ -19,11 +20,12 @@ class Listener:
         self._handler = handler
         self._patience = patience
         self._callers: set[Caller] = set()
+        self._batch: Batch = []
 
     async def open(self, host: str, port: int) -> None:
         """Raises OSError. Replicas can share an address, and the kernel deals out its callers."""
         self._server = await asyncio.get_running_loop().create_server(
-            lambda: Caller(self._handler, self._callers),
+            lambda: Caller(self._handler, self._callers, self._batch),
             host,
             port,
             backlog=BACKLOG,

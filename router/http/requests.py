@@ -1,12 +1,12 @@
 """Cuts what a client sends into requests."""
 
-import asyncio
 from collections import deque
 
 import httptools
 
 from router.errors import Refusal
 from router.http.exchange import Exchange
+from router.http.outlet import Outlet
 
 MAX_HEAD_BYTES = 64 * 2**10
 MAX_PIPELINED = 64
@@ -17,9 +17,9 @@ _LONG_HEAD = f"The request's headers are larger than {MAX_HEAD_BYTES // 2**10} K
 class Requests:
     """The `on_` methods are the parser's callbacks."""
 
-    def __init__(self, transport: asyncio.Transport, source: str) -> None:
+    def __init__(self, outlet: Outlet, source: str) -> None:
         self.unanswered: deque[Exchange] = deque()
-        self._transport = transport
+        self._outlet = outlet
         self._source = source
         self._url = b""
         self._fields: dict[bytes, bytes] = {}
@@ -54,7 +54,7 @@ class Requests:
         exchange = self._arriving
         if not exchange:
             exchange = Exchange(
-                self._transport, self._source, "", "", {}, is_http_1_1=True, keep_alive=False
+                self._outlet, self._source, "", "", {}, is_http_1_1=True, keep_alive=False
             )
             self.unanswered.append(exchange)
         exchange.end_request(problem)
@@ -90,7 +90,7 @@ class Requests:
             self._plain_head = b"\r\n".join([*lines, *map(b": ".join, headers.items()), b"\r\n"])
             return
         self._arriving = Exchange(
-            self._transport,
+            self._outlet,
             self._source,
             method.decode(),
             (httptools.parse_url(url).path or b"/").decode("latin-1"),
