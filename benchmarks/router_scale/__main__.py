@@ -118,10 +118,11 @@ def measure(stage: Stage, folder: Path, model: Path, seconds: float, chunk_rate:
     print("Loading it into the router.", file=sys.stderr)
     router = stage.router(redis_url, timed_router.__name__)
     _wait(lambda: _indexed_blocks(router) >= BLOCKS, "The router did not load the index.")
-    print("Opening the streams, and measuring.", file=sys.stderr)
+    print("Opening the streams.", file=sys.stderr)
     streamed = chat(model, 1, stream=True)
     readers = _in_process(stage, streams.keep_open, router.port, stage.key, streamed, STREAMS)
 
+    print("Measuring.", file=sys.stderr)
     routed, direct = Asker(router.port, stage.key), Asker(stage.pod_ports[0], stage.key)
     for sent in chats:  # the router has seen a chat's earlier turns when it routed them
         routed.ask(sent)

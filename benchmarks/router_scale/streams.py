@@ -11,6 +11,9 @@ from benchmarks.router_alone.opponent import HOST
 from benchmarks.router_alone.sides import CHAT_PATH
 from benchmarks.router_alone.workload import NUMBER, Chat
 
+# All at once they would be a burst of cold prompts, more than the router's queue takes.
+_OPENED_AT_ONCE = 50
+
 
 class Reader(asyncio.Protocol):
     def __init__(self, request: bytes) -> None:
@@ -37,8 +40,9 @@ def keep_open(port: int, key: str, chat: Chat, count: int, orders: Connection) -
             request = f"{head}content-length: {len(body)}\r\n\r\n".encode() + body
             _, reader = await loop.create_connection(partial(Reader, request), HOST, port)
             readers.append(reader)
-        for reader in readers:
-            await reader.begun.wait()
+            if len(readers) % _OPENED_AT_ONCE == 0 or len(readers) == count:
+                for reader in readers[-_OPENED_AT_ONCE:]:
+                    await reader.begun.wait()
 
         def report() -> None:
             orders.recv()
