@@ -37,6 +37,15 @@ async def serve(config: ReplicaConfig) -> None:
     await endpoint.drain(config.drain_seconds)
     replica.fleet.close()
     await asyncio.gather(endpoint.close(_LAST_WORDS_SECONDS), admin.close(_LAST_WORDS_SECONDS))
+    await end_other_tasks()
+
+
+async def end_other_tasks() -> None:
+    """One cancellation is not enough: a loop that retries can lose it to a failure of its own."""
+    while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=0.1)
 
 
 def _tune_process() -> None:
