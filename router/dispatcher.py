@@ -24,6 +24,7 @@ _MOST_RETRY_SECONDS = 60
 # A long queue is gone through a little at a time, so that the streams do not stall. Behind its
 # head, a request that chose to wait for a pod is not asked again for a moment.
 _CANDIDATES_A_RELEASE = 128
+_SENDS_A_RELEASE = 16
 _MOST_LOOKS_A_RELEASE = 12
 _HEAD = 2
 _BOOKING_SECONDS = 0.5
@@ -95,6 +96,7 @@ class Dispatcher:
         self._prefilling = 0
         self._looks_left = 0
         self._cut_short = False
+        self._sweep_began = 0.0  # the first of the releases that it takes to reach the queue's end
         self._awaits_room = False
         self._following: set[Request] = set()
 
@@ -150,11 +152,14 @@ class Dispatcher:
         for request in [r for r in self._following if not self._is_awaited(r.leader, now)]:
             self._following.remove(request)
         looks = _CANDIDATES_A_RELEASE // (len(self.loads) or 1)
-        self._looks_left = max(_HEAD, min(looks, _MOST_LOOKS_A_RELEASE))
+        self._looks_left = max(_HEAD + 1, min(looks, _MOST_LOOKS_A_RELEASE))
         head_seconds = _HEAD_BOOKING_SECONDS if self._cut_short else 0
-        self._cut_short = False
+        if not self._cut_short:
+            self._sweep_began = now
+        self._cut_short, sends = False, 0
         while self.held and self._release_one(now, head_seconds):
-            pass
+            sends += 1
+            self._looks_left += sends < _SENDS_A_RELEASE
         if self._cut_short:
             return now
         lead = self._lead()
@@ -176,8 +181,11 @@ class Dispatcher:
             if booking := request.booking:
                 load = booking.load
                 is_full = load.pinned_tokens >= booking.full_at
-                lasts = _BOOKING_SECONDS if position >= _HEAD else head_seconds
-                if now <= booking.made_at + lasts and (is_full or load in closed):
+                # None lapses during a sweep, or a slow one would never get past the same few.
+                lapsed = now - head_seconds
+                if position >= _HEAD:
+                    lapsed = self._sweep_began - _BOOKING_SECONDS
+                if booking.made_at >= lapsed and (is_full or load in closed):
                     promised[load] = promised.get(load, 0) + booking.work
                     self._awaits_room |= is_full
                     continue

@@ -1,6 +1,7 @@
 """The address that clients call."""
 
 import time
+from collections import Counter
 
 import msgspec
 
@@ -14,12 +15,15 @@ from router.scrub import scrubbed
 from router.stages import next_stage
 
 MODELS_PATH = "/v1/models"
+# Long prompts are tokenised one at a time, and wait for that before the queue's limits apply.
+MOST_PREPARING_BYTES = 128 * 2**20  # for each tenant
 
 
 class Endpoint:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
         self._started = int(time.time())
+        self._preparing: Counter[str] = Counter()
 
     async def answer(self, exchange: Exchange) -> None:
         try:
@@ -45,13 +49,19 @@ class Endpoint:
         if method != "POST":
             raise Refusal(405, f"{path} takes POST.")
 
-        call = await self._prepare(exchange, route, snapshot, tenant)
+        call = await self._admit(await exchange.read_body(), route, snapshot, tenant)
         await relay(self._replica.fleet, call, snapshot.max_retries, exchange)
 
-    async def _prepare(
-        self, exchange: Exchange, route: Route, snapshot: Snapshot, tenant: str
-    ) -> Call:
-        raw = await exchange.read_body()
+    async def _admit(self, raw: bytes, route: Route, snapshot: Snapshot, tenant: str) -> Call:
+        self._preparing[tenant] += len(raw)
+        try:
+            if self._preparing[tenant] > MOST_PREPARING_BYTES:
+                raise Refusal(429, "Too many long prompts at once. Try again in 5 s.", 5)
+            return await self._prepare(raw, route, snapshot, tenant)
+        finally:
+            self._preparing[tenant] -= len(raw)
+
+    async def _prepare(self, raw: bytes, route: Route, snapshot: Snapshot, tenant: str) -> Call:
         body = scrubbed(raw, route, snapshot, self._replica.config.secret, tenant)
         # Encoded first, because a chat template can change the values that it is given.
         payload = msgspec.json.encode(body)

@@ -26,10 +26,10 @@ async def serve(config: ReplicaConfig) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
     replica = Replica(config)
-    admin = await _listen(Admin(replica).answer, config.admin_host, config.admin_port)
+    admin = await _listen(Admin(replica).answer, config.admin_host, config.admin_port, shared=False)
     # The console writes the file and then pushes. In this order a change cannot miss both.
     replica.load_snapshot()
-    endpoint = await _listen(Endpoint(replica).answer, config.host, config.port)
+    endpoint = await _listen(Endpoint(replica).answer, config.host, config.port, shared=True)
     logger.info("%s listens on %s:%d.", config.name, config.host, config.port)
 
     await stop.wait()
@@ -59,10 +59,10 @@ def _tune_process() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
-async def _listen(handler: Handler, host: str, port: int) -> Listener:
+async def _listen(handler: Handler, host: str, port: int, *, shared: bool) -> Listener:
     listener = Listener(handler)
     try:
-        await listener.open(host, port)
+        await listener.open(host, port, shared=shared)
     except OSError as error:
         raise SystemExit(f"Cannot listen on {host}:{port}: {error}") from error
     return listener

@@ -11,8 +11,7 @@ from benchmarks.router_alone.opponent import HOST
 from benchmarks.router_alone.sides import CHAT_PATH
 from benchmarks.router_alone.workload import NUMBER, Chat
 
-# All at once they would be a burst of cold prompts, more than the router's queue takes.
-_OPENED_AT_ONCE = 50
+_OPENED_AT_ONCE = 1000  # a burst of cold prompts that the router's queue has room for
 
 
 class Reader(asyncio.Protocol):

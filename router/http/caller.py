@@ -51,7 +51,7 @@ class Caller(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._requests.feed(data)
-        if len(self._unanswered) > 1:
+        if self._is_ahead():
             # A little is read ahead, since only reading shows that a client has left.
             self._read_ahead += len(data)
             if self._read_ahead > _READ_AHEAD_BYTES:
@@ -65,6 +65,7 @@ class Caller(asyncio.Protocol):
     def resume_writing(self) -> None:
         if self._unanswered and (feeder := self._unanswered[0].feeder):
             feeder.resume_reading()
+        self._read_on()
         self._wake()
 
     def review(self, now: float, patience: float, idle_patience: float) -> None:
@@ -118,9 +119,16 @@ class Caller(asyncio.Protocol):
             if not exchange.keep_alive:
                 self._close(still_sending=bool(unanswered) or not exchange.complete)
                 return
-            if self._read_ahead and len(unanswered) <= 1:
-                self._read_ahead = 0
-                transport.resume_reading()
+            self._read_on()
+
+    def _is_ahead(self) -> bool:
+        """Whether what it sends now must wait for its turn, with no key checked."""
+        return len(self._unanswered) > 1 or self._transport.get_write_buffer_size() > 0
+
+    def _read_on(self) -> None:
+        if self._read_ahead and not self._is_ahead():
+            self._read_ahead = 0
+            self._transport.resume_reading()
 
     def _close(self, *, still_sending: bool) -> None:
         self._outlet.flush()

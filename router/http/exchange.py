@@ -47,7 +47,7 @@ class Exchange:
         self.keep_alive = keep_alive and is_http_1_1
         self._outlet = outlet
         self._is_http_1_1 = is_http_1_1
-        self._pieces: list[bytes] = []
+        self._body = bytearray()  # a list of tiny chunks would take many times their size
 
     async def read_body(self) -> bytes:
         if not self.complete and not self.problem:
@@ -59,8 +59,8 @@ class Exchange:
             await self._waiter
         if self.problem:
             raise self.problem
-        body = b"".join(self._pieces)
-        self._pieces.clear()
+        body = bytes(self._body)
+        self._body.clear()
         return body
 
     def respond(self, status: int, headers: Headers, body: bytes) -> None:
@@ -96,12 +96,12 @@ class Exchange:
         """Raises Refusal once the body is too large."""
         self.body_bytes += len(piece)
         self._check_size(self.body_bytes)
-        self._pieces.append(piece)
+        self._body += piece
 
     def end_request(self, problem: Refusal | None) -> None:
         self.complete, self.problem = problem is None, problem
         if problem:
-            self._pieces.clear()
+            self._body.clear()
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
 

@@ -22,14 +22,14 @@ class Listener:
         self._callers: set[Caller] = set()
         self._batch: Batch = []
 
-    async def open(self, host: str, port: int) -> None:
-        """Raises OSError. Replicas can share an address, and the kernel deals out its callers."""
+    async def open(self, host: str, port: int, *, shared: bool) -> None:
+        """Raises OSError. The kernel deals out the callers of a shared address."""
         self._server = await asyncio.get_running_loop().create_server(
             lambda: Caller(self._handler, self._callers, self._batch),
             host,
             port,
             backlog=BACKLOG,
-            reuse_port=True,
+            reuse_port=shared,
         )
         self._reviewing = asyncio.create_task(self._keep_reviewing())
 

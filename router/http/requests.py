@@ -34,11 +34,12 @@ class Requests:
         if self._stopped:
             return
         self._bytes_without_progress += len(data)
+        again = b""
         try:
             self._parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._parser = httptools.HttpRequestParser(self)
-            self.feed(self._plain_head + data[upgrade.args[0] :])
+            again = self._plain_head + data[upgrade.args[0] :]
         except httptools.HttpParserError as error:
             cause = error.__context__ or error
             invalid = Refusal(400, f"The request is not valid HTTP/1.1: {cause}.")
@@ -46,6 +47,8 @@ class Requests:
         else:
             if self._bytes_without_progress > MAX_HEAD_BYTES:
                 self.reject(Refusal(431, _LONG_HEAD))
+        if again:  # out here, a callback's Refusal stays its error's context
+            self.feed(again)
 
     def reject(self, problem: Refusal) -> None:
         """Makes this the last answer. A request whose head was not read has no method."""

@@ -126,17 +126,28 @@ def test_an_idle_pod_finds_work_behind_many_requests_that_wait_for_another():
     assert not any(request.grant and request.grant.candidate.load is idle for request in loyal)
 
 
-def test_a_long_queue_before_many_pods_is_gone_through_a_little_at_a_time():
+@pytest.mark.parametrize("turn_seconds", [0.001, 0.03])
+def test_a_long_queue_before_many_pods_is_gone_through_a_little_at_a_time(turn_seconds):
     dispatcher = service(pods=64)
-    busy = Asked(dispatcher, SECOND).grant.candidate.load
-    loyal = [Asked(dispatcher, 12 * SECOND, holder=busy) for _ in range(40)]
+    busy = Asked(dispatcher, 2 * SECOND).grant.candidate.load
+    loyal = [Asked(dispatcher, 12 * SECOND, holder=busy) for _ in range(70)]
+    assert len(dispatcher.held) > 20
     now, looks = 0.6, []
     while not looks or dispatcher.release(now) == now:
         looks.append(sum(request.looks for request in loyal))
-        now += 0.001
-        assert now < 0.9
-    assert max(after - before for before, after in itertools.pairwise(looks)) == 2
+        now += turn_seconds
+        assert len(looks) < 50
+    assert max(after - before for before, after in itertools.pairwise(looks)) == 3
     assert all(request.booking.made_at > 0.6 for request in dispatcher.held)
+
+
+def test_held_requests_leave_many_at_a_time_once_many_pods_are_open():
+    dispatcher = service(pods=64)
+    asked = [Asked(dispatcher, SECOND) for _ in range(128)]
+    for request in asked[:64]:
+        dispatcher.end(request.grant, 0.5)
+    dispatcher.release(0.5)
+    assert 16 <= 64 - len(dispatcher.held) < 32
 
 
 def answering(dispatcher, name, thousands, now):

@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import socket
 import threading
+import tracemalloc
 
 import pytest
 import uvloop
@@ -29,7 +30,7 @@ class Server:
         self.listener = Listener(self.answer, patience)
         self._thread = threading.Thread(target=self.loop.run_forever)
         self._thread.start()
-        self.run(self.listener.open(HOST, self.port)).result()
+        self.run(self.listener.open(HOST, self.port, shared=True)).result()
 
     def run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
@@ -188,6 +189,25 @@ def test_a_pipeline_is_bounded_in_number_and_in_bytes(server):
         client.send(post("/a", bytes(FLOOD_BYTES // 8)) * 8)
 
 
+def test_a_client_that_does_not_read_its_reply_cannot_park_a_body_meanwhile(server):
+    large = bytes(MAX_BODY_BYTES)
+    client = server.connect(post("/a", large))
+    assert client.socket.recv(1, socket.MSG_PEEK)
+    client.socket.settimeout(1)
+    with pytest.raises(TimeoutError):
+        client.send(post("/b", large))
+
+
+def test_a_body_in_tiny_chunks_takes_little_more_memory_than_its_size(server):
+    sent = chunked("/a") + b"2\r\nab\r\n" * 200_000 + b"0\r\n\r\n"
+    tracemalloc.start()
+    try:
+        assert len(server.connect(sent).reply()[1]) == 400_002
+        assert tracemalloc.get_traced_memory()[1] < 5 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_chunked_body_is_joined_and_its_trailer_is_nobodys_header(server):
     body = b"2\r\nab\r\n1;note=x\r\nc\r\n0\r\nx-api-key: key\r\n\r\n"
     client = server.connect(chunked("/a") + body + post("/b"))
@@ -240,6 +260,9 @@ def test_an_offer_of_http_2_is_ignored_and_the_body_is_still_read(server):
         pytest.param(post("/a", b"1", "content-length: 2"), 400, id="two lengths"),
         pytest.param(chunked("/a") + b"many\r\n", 400, id="bad chunk"),
         pytest.param(b"CONNECT x:1 HTTP/1.1\r\nhost: x\r\n\r\n", 405, id="tunnel"),
+        pytest.param(
+            b"CONNECT x:1 HTTP/1.1\r\nconnection: upgrade\r\nupgrade: h2c\r\n\r\n", 405, id="both"
+        ),
         pytest.param(post("/a", b"", "a: " + "x" * MAX_HEAD_BYTES), 431, id="long head"),
         pytest.param(b"GET / HTTP/1.1\r\na: " + b"x" * 2**20, 431, id="endless head"),
         pytest.param(chunked("/a") + b"0\r\na: " + b"x" * 2**20, 431, id="endless trailer"),
