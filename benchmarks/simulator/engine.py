@@ -134,6 +134,8 @@ class Engine:
             left = job.arrival.tokens - job.position
             if shortest_first and chunks and left > room:
                 break
+            if shortest_first and not chunks and job.position == job.cached:
+                room *= 2  # a prompt's first step
             tokens = min(room, left)
             room -= tokens
             chunks.append((job, tokens))

@@ -13,6 +13,8 @@ from inference.prefill_order import PrefillOrder
 
 # How long one request that is being loaded, or waits for room, can keep long prompts paused.
 _ADMITTING_SECONDS = 2
+# And how long one that is being loaded can keep answers paused.
+_LOADING_SECONDS = 0.2
 
 
 class ShortestFirst(Scheduler):
@@ -22,16 +24,39 @@ class ShortestFirst(Scheduler):
         threshold = self.scheduler_config.long_prefill_token_threshold
         self._step_tokens: int = min(threshold or self._budget, self._budget)
         self._order = PrefillOrder(self._step_tokens)
-        self._first_seen: dict[str, float] = {}
+        self._first_seen: dict[Any, float] = {}
+        self._answers_lost_a_step = False
 
     def schedule(self, *args: Any, **kwargs: Any) -> Any:
-        if self.scheduler_config.enable_chunked_prefill:
-            self._pause_long_prompts()
-            # vLLM gives a lone prompt larger steps, which the next request would have to sit out.
-            alone = sum(self.get_request_counts()) == 1
-            self.max_num_scheduled_tokens = self._step_tokens if alone else self._budget
+        if not self.scheduler_config.enable_chunked_prefill:
+            return super().schedule(*args, **kwargs)
+        waited = self._seconds_waited()
+        prefills = [request for request in self.running if request.is_prefill_chunk]
+        answers = [request for request in self.running if not request.is_prefill_chunk]
+        # Room comes soonest if the answers that are under way have the steps to themselves.
+        newcomer = any(
+            seconds < _ADMITTING_SECONDS and (answers or self._is_arriving(request, seconds))
+            for request, seconds in waited.items()
+        )
+        left = {r.request_id: r.num_tokens - r.num_computed_tokens for r in prefills}
+        names = self._order.pause(left, newcomer=newcomer)
+        paused = [request for request in prefills if request.request_id in names]
+        goes_on = len(paused) < len(prefills)
+        # Each stage of a load takes a step, and an empty one is far shorter than an answer's.
+        holds_answers = not (goes_on or self._answers_lost_a_step) and any(
+            seconds < _LOADING_SECONDS
+            and self._is_arriving(request, seconds)
+            and request.request_id not in self.finished_recving_kv_req_ids
+            for request, seconds in waited.items()
+        )
+        for request in paused + answers * holds_answers:
+            request.next_decode_eligible_step = self.current_step + 2  # the one after this
+        # A prompt's first step may be a large one, which is all that a chat's new turn needs.
+        self._limit_chunks(self._step_tokens if goes_on else self._budget)
+
         step = super().schedule(*args, **kwargs)
         self._order.record_step(step.total_num_scheduled_tokens)
+        self._answers_lost_a_step = holds_answers and step.total_num_scheduled_tokens > 0
         return step
 
     def _handle_blocked_waiting_request(self, request: Any) -> bool:
@@ -52,27 +77,18 @@ class ShortestFirst(Scheduler):
                     return True
         return False
 
-    def _pause_long_prompts(self) -> None:
-        prefills = [request for request in self.running if request.is_prefill_chunk]
-        left = {r.request_id: r.num_tokens - r.num_computed_tokens for r in prefills}
-        newcomer = self._is_admitting(answering=len(prefills) < len(self.running))
-        paused = self._order.pause(left, newcomer=newcomer)
-        for request in prefills:
-            if request.request_id in paused:
-                request.next_decode_eligible_step = self.current_step + 2  # the one after this
-
-    def _is_admitting(self, *, answering: bool) -> bool:
-        """Whether a request has yet to be looked up, is being loaded, or waits for room.
-
-        Room comes soonest if the answers that are under way have the steps to themselves.
-        """
+    def _seconds_waited(self) -> dict[Any, float]:
         now = time.monotonic()
         waiting = [r for r in (*self.kv_holding_waiting, *self.waiting) if not self._follows(r)]
-        seen = self._first_seen = {
-            request.request_id: self._first_seen.get(request.request_id, now) for request in waiting
-        }
-        return any(
-            answering or request in self.deferred_waiting or seen[request.request_id] == now
-            for request in waiting
-            if now < seen[request.request_id] + _ADMITTING_SECONDS
-        )
+        self._first_seen = {request: self._first_seen.get(request, now) for request in waiting}
+        return {request: now - seen for request, seen in self._first_seen.items()}
+
+    def _is_arriving(self, request: Any, seconds_waited: float) -> bool:
+        """Whether it has yet to be looked up, or is being loaded. Otherwise it waits for room."""
+        return not seconds_waited or request in self.deferred_waiting
+
+    def _limit_chunks(self, tokens: int) -> None:
+        self.scheduler_config.long_prefill_token_threshold = tokens
+        # vLLM ignores that for a lone prompt, and the next request would sit its steps out.
+        alone = sum(self.get_request_counts()) == 1
+        self.max_num_scheduled_tokens = tokens if alone else self._budget
