@@ -28,6 +28,7 @@ from inference.peers.wire import KEY_BYTES, Credentials
 REPEATS = {10**8: 9, 10**9: 3}  # by the bytes to move
 SIDES = BARE, FIRST, AGAIN = "Bare socket", "Pull, first time", "Pull, repeated"
 TIMEOUT_SECONDS = 60
+_STORED_SECONDS = 0.5  # between storing the blocks and their first pull
 
 _RANGE = struct.Struct("!QQ")
 
@@ -66,6 +67,7 @@ def _hold(orders: Connection, credentials: Credentials, blocks: int, block_bytes
         for slot in range(count):
             pool.release(_key(slot))
             pool.hold(_key(slot), slot)
+        time.sleep(_STORED_SECONDS)
         orders.send(checksum(memory[: count * block_bytes]))
 
 

@@ -14,18 +14,17 @@ class PrefillOrder:
         self._passed: dict[str, float] = {}  # the tokens of the steps that each has sat out
         self._paused: set[str] = set()
 
-    def pause(self, left: Mapping[str, int], *, newcomer: bool) -> set[str]:
+    def pause(self, left: Mapping[str, int], *, hurry: bool) -> set[str]:
         """Those that sit the next step out, by the tokens that each running prompt still needs.
 
-        Nothing long goes on while short steps would bring a `newcomer` nearer to running: it may
-        need only a few tokens.
+        In a `hurry` the step should be short, so a long prompt goes on only if it is overdue.
         """
         self._passed = {name: self._passed.get(name, 0) for name in left}
         ranks = {name: AGING * tokens - self._passed[name] for name, tokens in left.items()}
         room = self._step_tokens
         self._paused = set()
         for name in sorted(left, key=ranks.__getitem__):
-            gives_way = room < self._step_tokens or (newcomer and ranks[name] > 0)
+            gives_way = room < self._step_tokens or (hurry and ranks[name] > 0)
             if gives_way and left[name] > room:
                 self._paused.add(name)
             else:

@@ -115,7 +115,8 @@ class Engine:
                 _Run(self._clock.now, max(seconds, hardware.shortest_prefill_step), 1, chunks)
             )
         elif decoding:
-            self._schedule(_Run(self._clock.now, seconds, decoding[0][0] - self._steps, []))
+            steps = 1 if self._prefilling else decoding[0][0] - self._steps
+            self._schedule(_Run(self._clock.now, seconds, steps, []))
         else:
             self._run = None
 
@@ -125,6 +126,7 @@ class Engine:
             self._prefilling += iter(self._admit, None)
             self._prefilling.sort(key=lambda job: job.arrival.tokens - job.position)
         chunks: list[tuple[Job, int]] = []
+        answers_turn = self._decoding and self._run and self._run.prompt_tokens >= room
         while room > 0:
             if len(chunks) == len(self._prefilling):
                 if not (admitted := self._admit()):
@@ -132,9 +134,10 @@ class Engine:
                 self._prefilling.append(admitted)
             job = self._prefilling[len(chunks)]
             left = job.arrival.tokens - job.position
-            if shortest_first and chunks and left > room:
+            begun = job.position > job.cached
+            if shortest_first and left > room and (chunks or (begun and answers_turn)):
                 break
-            if shortest_first and not chunks and job.position == job.cached:
+            if shortest_first and not chunks and not begun:
                 room *= 2  # a prompt's first step
             tokens = min(room, left)
             room -= tokens
@@ -192,3 +195,7 @@ class _Run:
     step_seconds: float
     steps: int
     chunks: list[tuple[Job, int]]
+
+    @property
+    def prompt_tokens(self) -> int:
+        return sum([tokens for _, tokens in self.chunks])

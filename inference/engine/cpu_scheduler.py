@@ -25,7 +25,7 @@ class ShortestFirst(Scheduler):
         self._step_tokens: int = min(threshold or self._budget, self._budget)
         self._order = PrefillOrder(self._step_tokens)
         self._first_seen: dict[Any, float] = {}
-        self._answers_lost_a_step = False
+        self._answers_lost_a_step = self._took_long = False
 
     def schedule(self, *args: Any, **kwargs: Any) -> Any:
         if not self.scheduler_config.enable_chunked_prefill:
@@ -39,7 +39,8 @@ class ShortestFirst(Scheduler):
             for request, seconds in waited.items()
         )
         left = {r.request_id: r.num_tokens - r.num_computed_tokens for r in prefills}
-        names = self._order.pause(left, newcomer=newcomer)
+        # After each chunk they have one anyway, which halves their stalls for a tenth more time.
+        names = self._order.pause(left, hurry=newcomer or (self._took_long and bool(answers)))
         paused = [request for request in prefills if request.request_id in names]
         goes_on = len(paused) < len(prefills)
         # Each stage of a load takes a step, and an empty one is far shorter than an answer's.
@@ -57,6 +58,7 @@ class ShortestFirst(Scheduler):
         step = super().schedule(*args, **kwargs)
         self._order.record_step(step.total_num_scheduled_tokens)
         self._answers_lost_a_step = holds_answers and step.total_num_scheduled_tokens > 0
+        self._took_long = step.total_num_scheduled_tokens >= self._step_tokens + len(answers)
         return step
 
     def _handle_blocked_waiting_request(self, request: Any) -> bool:

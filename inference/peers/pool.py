@@ -1,6 +1,7 @@
 """The host cache's memory, as the threads that talk to peers see it."""
 
 import time
+from collections import deque
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -40,6 +41,7 @@ class HostPool:
         self._entries: dict[bytes, _Entry] = {}
         self.block_bytes = block_bytes
         self.capacity = len(self._memory) // block_bytes
+        self._unsealed: deque[bytes] = deque(maxlen=self.capacity)
 
     def __contains__(self, key: bytes) -> bool:
         return key in self._entries
@@ -49,6 +51,13 @@ class HostPool:
 
     def hold(self, key: bytes, slot: int) -> None:
         self._entries[key] = _Entry(slot, time.monotonic())
+        self._unsealed.append(key)
+
+    def seal_next(self) -> bool:
+        """Works out one new block's checksum ahead of its first pull, if there is one."""
+        if self._unsealed:
+            self.read(self._unsealed.popleft())
+        return bool(self._unsealed)
 
     def release(self, key: bytes) -> None:
         del self._entries[key]

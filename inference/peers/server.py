@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 _THREADS = 32
 _SEND_SECONDS = 120
+# Waking for each new block would contend with the scheduler for the GIL.
+SEAL_SECONDS = 0.25
 
 
 class PeerServer:
@@ -34,27 +36,36 @@ class PeerServer:
         self._credentials = credentials
         self._pool = pool
         self._listener = socket.create_server(address, backlog=256)
-        self._closing = False
-        self._thread = threading.Thread(target=self._accept, name="peer-server", daemon=True)
-        self._thread.start()
+        self._closing = threading.Event()
+        self._threads = [
+            threading.Thread(target=j, daemon=True) for j in (self._accept, self._seal)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def close(self) -> None:
         """Returns once no thread reads the pool, which may then be unmapped."""
-        self._closing = True
+        self._closing.set()
         self._listener.shutdown(socket.SHUT_RDWR)
-        self._thread.join()
+        for thread in self._threads:
+            thread.join()
         self._listener.close()
+
+    def _seal(self) -> None:
+        while not self._closing.wait(SEAL_SECONDS):
+            while self._pool.seal_next() and not self._closing.is_set():
+                pass
 
     def _accept(self) -> None:
         # Further connections wait in the kernel's backlog, where they cost us nothing.
         free_threads = threading.Semaphore(_THREADS)
         with ThreadPoolExecutor(_THREADS, "peer-send") as senders:
-            while free_threads.acquire() and not self._closing:
+            while free_threads.acquire() and not self._closing.is_set():
                 try:
                     connection, _ = self._listener.accept()
                 except OSError as error:
                     free_threads.release()
-                    if not self._closing:
+                    if not self._closing.is_set():
                         logger.warning("Cannot accept a peer: %s", error)
                         time.sleep(0.1)
                     continue
@@ -83,7 +94,7 @@ class PeerServer:
         held = list(itertools.takewhile(self._pool.__contains__, keys))
         wire.send(tagger.count(b"reply", len(held)))
         for key in held:
-            if self._closing or (found := self._pool.read(key)) is None:
+            if self._closing.is_set() or (found := self._pool.read(key)) is None:
                 return
             block, checksum = found
             wire.send(block, tagger.tag(b"block", key + checksum))
