@@ -1,8 +1,8 @@
 """Measures the time to first token of Keepwarm and of vllm-router, each before two real pods.
 
-Both get the same vLLM, two cores, engine settings, device cache and host cache, and the same
-requests at 70% of the rate that vllm-router sustains. Only Keepwarm's pods load its plug-ins for
-peers and for the order of steps. One side runs at a time, so leave the machine alone.
+Both get the same vLLM, two cores, engine flags, device cache and host cache, and the same requests
+at 70% of the rate that vllm-router sustains. Both have Keepwarm's step scheduler for CPUs, and only
+Keepwarm's pods pull from peers. One side runs at a time, so leave the machine alone.
 
 Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, beside report.md and chart.svg. What
 the folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm

@@ -58,7 +58,7 @@ class Keepwarm:
     def _require_equal_engines(self) -> None:
         name = next(iter(_pods(self._service())))
         ours = common_flags(self._call("GET", f"{setting.SERVICE}/pods/{name}/log/")["command"])
-        theirs = common_flags(command(pod_config(name, 0, ""), Features(True, True, False)))
+        theirs = common_flags(command(pod_config(name, 0, ""), Features(True, True, True)))
         if unequal := sorted(flag for flag in ours | theirs if ours.get(flag) != theirs.get(flag)):
             raise BenchmarkError(f"The sides' engines differ in {', '.join(unequal)}.")
 

@@ -18,8 +18,8 @@ from benchmarks.ttft.vllm_pod import CHAT_PATH, Features, VllmPod, pod_config
 from benchmarks.ttft.workloads import Request, text
 
 KV_AWARE, CACHE_AWARE, ROUND_ROBIN = "kv_aware", "cache_aware", "round_robin"
-# cache_aware before pods that have Keepwarm's step scheduler, to show how much that accounts for.
-AIDED = "cache_aware_aided"
+# cache_aware before pods with vLLM's own step scheduler, as people run it without Keepwarm.
+STOCK = "cache_aware_stock"
 
 # Where its defaults do not suit two pods on CPUs.
 _TUNING: dict[str, list[object]] = {
@@ -29,13 +29,17 @@ _TUNING: dict[str, list[object]] = {
     CACHE_AWARE: ["--balance-abs-threshold", 4],
     ROUND_ROBIN: [],
 }
-_PROBE_WORDS = 200  # a little over a block
+_PROBE_WORDS = 200  # several blocks
 
 
 class Opponent:
     def __init__(self, stack: contextlib.ExitStack, folder: Path, side: str) -> None:
-        self._aided = side == AIDED
-        policy = CACHE_AWARE if self._aided else side
+        policy = CACHE_AWARE if side == STOCK else side
+        self._features = Features(
+            host_cache=side != ROUND_ROBIN,
+            events=side == KV_AWARE,
+            shortest_first=side not in (STOCK, ROUND_ROBIN),
+        )
         self._stack, self._folder, self._policy = stack, folder, policy
         self._model, self._numbers = model_folder(SMALL_MODEL), itertools.count(1)
         self._http = stack.enter_context(httpx2.Client(timeout=60, trust_env=False))
@@ -77,11 +81,8 @@ class Opponent:
                 raise BenchmarkError(f"{self._policy} does not route by cache.")
 
     def _start_pod(self, core: int) -> VllmPod:
-        pod = VllmPod(
-            pod_config(f"vllm-{next(self._numbers)}", core, self._model),
-            self._folder,
-            Features(self._policy != ROUND_ROBIN, self._policy == KV_AWARE, self._aided),
-        )
+        config = pod_config(f"vllm-{next(self._numbers)}", core, self._model)
+        pod = VllmPod(config, self._folder, self._features)
         self._stack.callback(pod.stop)
         return pod
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from benchmarks.ttft.opponent import AIDED, CACHE_AWARE, KV_AWARE, ROUND_ROBIN
+from benchmarks.ttft.opponent import CACHE_AWARE, KV_AWARE, ROUND_ROBIN, STOCK
 from benchmarks.ttft.results import Form, Results
 from benchmarks.ttft.workloads import RESTART, WORKLOADS
 
@@ -11,7 +11,7 @@ KEEPWARM = "keepwarm"
 # The better of the two in a trial: --quick --sides kv_aware cache_aware
 OPPONENT = CACHE_AWARE
 # These run once, on one workload.
-FOR_SCALE, _SCALE_WORKLOAD = (AIDED, ROUND_ROBIN), "documents"
+FOR_SCALE, _SCALE_WORKLOAD = (STOCK, ROUND_ROBIN), "documents"
 SIDES = (CACHE_AWARE, KV_AWARE, KEEPWARM, *FOR_SCALE)
 
 FULL = Form(repeats=3, seconds=150, restart_seconds=150, capacity_seconds=90)

@@ -23,7 +23,7 @@ Flags = dict[str, list[str]]
 # The only flags in which the sides' engines may differ: addresses, and each side's own plug-ins.
 _OWN_FLAGS = (
     *("--model", "--host", "--port", "--middleware"),
-    *("--kv-transfer-config", "--scheduler-cls", "--kv-events-config", "--enable-scale-out"),
+    *("--kv-transfer-config", "--kv-events-config", "--enable-scale-out"),
 )
 
 _HOST_CACHE = {

@@ -73,22 +73,49 @@ def running_pair(folder):
             yield Pair(pods, secret, redis, redis.url)
 
 
+class EvictingPool(HostPool):
+    """Reuses one block's slot just after a sender has taken its view and checksum.
+
+    A relay cannot time that: small blocks may all be in the socket's buffer when it sees the first.
+    """
+
+    def __init__(self, memory, block_bytes, victim, struck):
+        super().__init__(memory, block_bytes)
+        self._victim, self._struck = victim, struck
+
+    def seal_next(self):
+        return False
+
+    def read(self, key):
+        found = super().read(key)
+        if found and key == self._victim:
+            self.release(key)
+            found[0][:] = bytes(self.block_bytes)
+            self._struck.set()
+        return found
+
+
 class Peer:
     """A real peer server over random blocks, behind a relay that can spoil what it sends.
 
-    `fault` names one of the methods below. It strikes once `after` bytes have been relayed.
+    `fault` is "evicts_while_sending", or one of the methods below, which strikes once `after` bytes
+    have been relayed.
     """
 
     def __init__(self, credentials, keys, block_bytes, fault=None, after=1000):
         self.keys = keys
         self.blocks = [os.urandom(block_bytes) for _ in keys]
-        self.pool = HostPool(memoryview(bytearray().join(self.blocks)), block_bytes)
+        self.struck = threading.Event()
+        memory = memoryview(bytearray().join(self.blocks))
+        if fault == "evicts_while_sending":
+            self.pool, fault = EvictingPool(memory, block_bytes, keys[1], self.struck), None
+        else:
+            self.pool = HostPool(memory, block_bytes)
         for slot, key in enumerate(keys):
             self.pool.hold(key, slot)
         host, port, server_port = own_address()
         self.address = (host, port)
         self.heard = bytearray()
-        self.struck = threading.Event()
         self._fault, self._after = fault and getattr(self, fault), after
         self._closed = threading.Event()
         self._server_address = (host, server_port)
@@ -118,12 +145,6 @@ class Peer:
 
     def sends_a_wrong_byte(self, puller, data):
         puller.sendall(bytes([data[0] ^ 1]) + data[1:])
-
-    def evicts_while_sending(self, puller, data):
-        for slot, key in enumerate(self.keys):
-            self.pool.release(key)
-            self.pool.slot(slot)[:] = bytes(self.pool.block_bytes)
-        puller.sendall(data)
 
     def _accept(self):
         with contextlib.suppress(OSError):
