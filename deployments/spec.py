@@ -181,13 +181,23 @@ class ResultCacheSpec(Section):
     enabled: bool = False
     match: Annotated[Literal["exact", "normalized", "semantic"], AnyCase] = "exact"
     ttl: Duration = 3600
-
-    @field_validator("enabled")
-    @classmethod
-    def _off(cls, enabled: bool) -> bool:
-        if enabled:
-            raise ValueError("This version has no result cache. Leave it off.")
-        return enabled
+    sampled_ttl: Duration | None = None
+    consistency: Annotated[Literal["eventual", "strong"], AnyCase] = "eventual"
+    similarity: float = 0.9
+    embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    images: Annotated[Literal["content", "perceptual"], AnyCase] = "content"
+    image_distance: Count = 10
+    max_entry: Size = units.MIB
+    memory: Size | None = None
+    max_memory: Size = 256 * units.MIB
+    shards: Count = 1
+    redis_memory: Size = 256 * units.MIB
+    redis_timeout_ms: Count | None = None
+    disk: Size = 1024 * units.MIB
+    sensitive_action: Annotated[Literal["skip", "mask"], AnyCase] = "skip"
+    sensitive_kinds: tuple[str, ...] = ()
+    sensitive_patterns: tuple[str, ...] = ()
+    sensitive_fields: tuple[str, ...] = ()
 
 
 class NetworkSpec(Section):

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import msgspec
 
+from router.results.config import ResultCacheSettings
+
 # On the admin address. Both answer with a ReplicaState.
 STATE_PATH = "/state"
 SNAPSHOT_PATH = "/snapshot"
@@ -22,6 +24,7 @@ class ReplicaConfig(msgspec.Struct, frozen=True, kw_only=True):
     admin_port: int
     secret: str  # guards the admin port, opens the pods, and keys the tenants' cache salts
     snapshot_path: str
+    results_folder: str | None = None  # the result cache's disk tier; local replicas share it
     drain_seconds: float = 25  # how long running requests may go on after SIGTERM
 
 
@@ -29,6 +32,7 @@ class PodAddress(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     url: str
     draining: bool = False  # gets no new requests
+    answers: str = ""  # see ResultCacheSettings
 
 
 class TenantKey(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,6 +55,7 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     request_timeout_seconds: float = 600  # the longest silence allowed from a pod
     max_retries: int = 2  # other pods to try while the answer has not begun
     max_held_requests: Annotated[int, msgspec.Meta(ge=1)] = MAX_HELD_REQUESTS  # by each replica
+    result_cache: ResultCacheSettings | None = None
 
 
 class PodState(msgspec.Struct, frozen=True, kw_only=True):
@@ -69,6 +74,8 @@ class ReplicaState(msgspec.Struct, frozen=True, kw_only=True):
     pods: tuple[PodState, ...]
     problems: tuple[str, ...] = ()  # why the service is Degraded, as sentences for its page
     held_requests: int = 0  # waiting in the router for a pod
+    # It has started or been away, and bypasses the result cache until a snapshot is pushed again.
+    unconfirmed: bool = False
 
 
 def key_digest(key: str) -> str:

@@ -1,0 +1,1 @@
+"""The result cache: whole answers, kept in the router."""

@@ -1,0 +1,1 @@
+"""Finding an entry whose request is not the same, but means or shows the same."""

@@ -1,0 +1,1 @@
+"""Where entries are kept: router memory, then Redis, then disk."""
