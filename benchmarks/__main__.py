@@ -8,8 +8,12 @@ from deployments.errors import SetupError
 from deployments.runtimes.local import machine, tools
 from inference.config.pod import Device
 
-_WITH_ENGINE = ("deploy_time", "tiers", "ttft")
-NAMES = (*_WITH_ENGINE, "eviction", "pull", "router_alone", "router_scale", "simulator")
+_WITH_ENGINE = ("deploy_time", "semantic", "tiers", "ttft")
+NAMES = (
+    *_WITH_ENGINE,
+    *("eviction", "perceptual", "pull", "result_cache"),
+    *("router_alone", "router_scale", "simulator"),
+)
 
 
 def main() -> None:

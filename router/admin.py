@@ -9,6 +9,7 @@ from router.config import SNAPSHOT_PATH, STATE_PATH
 from router.errors import OPENAI, Refusal
 from router.http.exchange import JSON, Exchange
 from router.replica import Replica
+from router.results.config import ENTRIES_PATH, REPORT_PATH, EntryQuery
 
 
 class Admin:
@@ -28,9 +29,17 @@ class Admin:
         secret = self._replica.config.secret.encode()
         if not any(hmac.compare_digest(key, secret) for key in presented_keys(exchange)):
             raise Refusal(401, "The admin address needs the service's secret.")
+        if call == ("GET", REPORT_PATH):
+            return msgspec.json.encode(await self._replica.results.report())
+        if call == ("POST", ENTRIES_PATH):
+            try:
+                query = msgspec.json.decode(await exchange.read_body(), type=EntryQuery)
+            except ValueError as error:
+                raise Refusal(400, f"The query is not valid: {error}") from error
+            return msgspec.json.encode(await self._replica.results.entries(query))
         if call == ("PUT", SNAPSHOT_PATH):
             try:
-                self._replica.apply(await exchange.read_body())
+                self._replica.accept_push(await exchange.read_body())
             except ValueError as error:
                 raise Refusal(400, f"The snapshot is not valid: {error}") from error
         elif call != ("GET", STATE_PATH):

@@ -1,7 +1,6 @@
 """The address that clients call."""
 
 import time
-from collections import Counter
 
 import msgspec
 
@@ -10,20 +9,18 @@ from router.errors import ANTHROPIC, OPENAI, Refusal
 from router.http.exchange import JSON, Exchange
 from router.relay import Call, relay
 from router.replica import Replica
+from router.results import admission
+from router.results.inquiry import Inquiry
 from router.routes import ROUTES, Route
 from router.scrub import scrubbed
-from router.stages import next_stage
 
 MODELS_PATH = "/v1/models"
-# Long prompts are tokenised one at a time, and wait for that before the queue's limits apply.
-MOST_PREPARING_BYTES = 128 * 2**20  # for each tenant
 
 
 class Endpoint:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
         self._started = int(time.time())
-        self._preparing: Counter[str] = Counter()
 
     async def answer(self, exchange: Exchange) -> None:
         try:
@@ -49,28 +46,25 @@ class Endpoint:
         if method != "POST":
             raise Refusal(405, f"{path} takes POST.")
 
-        call = await self._admit(await exchange.read_body(), route, snapshot, tenant)
-        await relay(self._replica.fleet, call, snapshot.max_retries, exchange)
+        if call := await self._admit(exchange, await exchange.read_body(), route, tenant):
+            await relay(self._replica.fleet, call, snapshot.max_retries, exchange)
 
-    async def _admit(self, raw: bytes, route: Route, snapshot: Snapshot, tenant: str) -> Call:
-        self._preparing[tenant] += len(raw)
-        try:
-            if self._preparing[tenant] > MOST_PREPARING_BYTES:
-                raise Refusal(429, "Too many long prompts at once. Try again in 5 s.", 5)
-            return await self._prepare(raw, route, snapshot, tenant)
-        finally:
-            self._preparing[tenant] -= len(raw)
-
-    async def _prepare(self, raw: bytes, route: Route, snapshot: Snapshot, tenant: str) -> Call:
-        body = scrubbed(raw, route, snapshot, self._replica.config.secret, tenant)
-        # Encoded first, because a chat template can change the values that it is given.
-        payload = msgspec.json.encode(body)
-        # A response's stream begins before its prompt is computed.
-        signals = body.get("stream") is True and route.form != "responses"
-        await next_stage()
-        prompts = await self._replica.fleet.predict(route.form, body, len(raw))
-        await next_stage()
-        return Call(route, payload, prompts, tenant, signals)
+    async def _admit(
+        self, exchange: Exchange, raw: bytes, route: Route, tenant: str
+    ) -> Call | None:
+        """None if the result cache has seen to the request."""
+        replica = self._replica
+        cache = replica.results.cache
+        if cache:
+            inquiry = Inquiry(exchange, route, tenant, raw)
+            if cache.answer_again(inquiry):
+                return None
+        body = scrubbed(raw, route, replica.settings()[0], replica.config.secret, tenant)
+        size = len(raw)
+        del raw  # the cache may take as long as the answer does
+        if cache and await admission.answer(cache, inquiry, body):
+            return None
+        return await replica.intake.prepare(body, size, route, tenant)
 
     def _models(self, snapshot: Snapshot) -> bytes:
         # A pod's own answer would show the folder that its weights lie in.

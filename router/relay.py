@@ -1,13 +1,15 @@
 """Carries a request to a pod and the answer back, trying other pods until an answer begins."""
 
+import asyncio
 import logging
 from functools import partial
+from typing import Protocol
 
 import msgspec
 
 from router.errors import Dialect, Refusal
 from router.fleet import Fleet, Prompts
-from router.http.exchange import Exchange, Headers
+from router.http.exchange import Headers
 from router.pod import Pod
 from router.routes import Route
 from router.traffic import Ticket, Traffic
@@ -15,7 +17,22 @@ from router.upstream import Connection, PodFailure, PodSilent
 
 logger = logging.getLogger(__name__)
 
-_EVENT_END = b"\n\n"
+EVENT_END = b"\n\n"
+POD_HEADER = "x-keepwarm-pod"
+
+
+class Recipient(Protocol):
+    """A client's Exchange, or what stands in for it. Each `write` has whole events."""
+
+    def respond(self, status: int, headers: Headers, body: bytes) -> None: ...
+
+    def begin_stream(
+        self, status: int, headers: Headers, feeder: asyncio.ReadTransport
+    ) -> None: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def end_stream(self) -> None: ...
 
 
 class Call(msgspec.Struct):
@@ -28,7 +45,7 @@ class Call(msgspec.Struct):
     signals_first_token: bool  # the answer's first bytes come when the prefill is over
 
 
-async def relay(fleet: Fleet, call: Call, retries: int, exchange: Exchange) -> None:
+async def relay(fleet: Fleet, call: Call, retries: int, to: Recipient) -> None:
     tried: list[Pod] = []
     refusal = Refusal(503, "The service has no pod to answer. Try again shortly.")
     traffic = fleet.traffic
@@ -41,7 +58,7 @@ async def relay(fleet: Fleet, call: Call, retries: int, exchange: Exchange) -> N
             if ticket.refusal or not ticket.grant:
                 raise ticket.refusal or refusal
             tried.append(ticket.pod)
-            await _attempt(traffic, ticket, call, exchange)
+            await _attempt(traffic, ticket, call, to)
         except PodFailure as failure:
             refusal = _blame(ticket.pod, failure)
             if isinstance(failure, PodSilent):
@@ -53,7 +70,7 @@ async def relay(fleet: Fleet, call: Call, retries: int, exchange: Exchange) -> N
     raise refusal
 
 
-async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, exchange: Exchange) -> None:
+async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, to: Recipient) -> None:
     """Raises PodFailure only while the client has been sent nothing."""
     pod, route = ticket.pod, call.route
     reply = await pod.upstream.send("POST", route.path, call.payload)
@@ -70,16 +87,16 @@ async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, exchange: Excha
             raise PodFailure("its answer was empty")
         headers = [
             ("content-type", reply.content_type),
-            ("x-keepwarm-pod", pod.name),
+            (POD_HEADER, pod.name),
             ("x-keepwarm-expected-cached-tokens", str(ticket.cached_tokens)),
         ]
         if reply.content_type.startswith("text/event-stream"):
             call.payload = b""
-            whole = await _stream(pod, reply, data, headers, route.dialect, exchange)
+            whole = await _stream(pod, reply, data, headers, route.dialect, to)
         else:
             if not reply.drained:
                 data += await reply.read_all()
-            exchange.respond(status, headers, data)
+            to.respond(status, headers, data)
             whole = status == 200
         if whole:
             ticket.succeeded()
@@ -88,22 +105,22 @@ async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, exchange: Excha
 
 
 async def _stream(
-    pod: Pod, reply: Connection, data: bytes, headers: Headers, dialect: Dialect, exchange: Exchange
+    pod: Pod, reply: Connection, data: bytes, headers: Headers, dialect: Dialect, to: Recipient
 ) -> bool:
     """Passes events on as they come, and says whether the stream reached its end."""
     headers += [("cache-control", "no-cache"), ("x-accel-buffering", "no")]
-    exchange.begin_stream(reply.status, headers, reply.transport)
-    write = exchange.write
+    to.begin_stream(reply.status, headers, reply.transport)
+    write = to.write
     events = held = b""
 
     def pass_on(data: bytes) -> None:
         nonlocal events, held
-        if not held and data.endswith(_EVENT_END):
+        if not held and data.endswith(EVENT_END):
             events = data
             write(events)
         else:
             # Half an event waits for its rest: an error event could not follow it.
-            before, end, held = (held + data).rpartition(_EVENT_END)
+            before, end, held = (held + data).rpartition(EVENT_END)
             if end:
                 events = before + end
                 write(events)
@@ -111,14 +128,14 @@ async def _stream(
     try:
         pass_on(data)
         await reply.forward(pass_on)
-        if not dialect.last_event.match(events[:-2].rpartition(_EVENT_END)[2]):
+        if not dialect.last_event.match(events[:-2].rpartition(EVENT_END)[2]):
             raise PodFailure("its answer ended early")
     except PodFailure as failure:
         write(dialect.error_event(_blame(pod, failure)))
         whole = False
     else:
         whole = True
-    exchange.end_stream()
+    to.end_stream()
     return whole
 
 

@@ -9,6 +9,9 @@ from router.access import Access
 from router.config import ReplicaConfig, ReplicaState, Snapshot
 from router.errors import Refusal
 from router.fleet import Fleet
+from router.intake import Intake
+from router.results.policy import Policy
+from router.results.switch import Results
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +22,8 @@ class Replica:
     def __init__(self, config: ReplicaConfig) -> None:
         self.config = config
         self.fleet = Fleet(config.secret)
+        self.intake = Intake(self.fleet)
+        self.results = Results(config, self.fleet, self.intake, self.load_snapshot)
         self._settings: tuple[Snapshot, Access] | None = None
 
     def settings(self) -> tuple[Snapshot, Access]:
@@ -28,27 +33,38 @@ class Replica:
 
     def load_snapshot(self) -> None:
         try:
-            self.apply(Path(self.config.snapshot_path).read_bytes())
+            self._apply(Path(self.config.snapshot_path).read_bytes())
         except (OSError, ValueError) as error:
-            logger.error("Refusing traffic until a snapshot is pushed: %s", error)
+            logger.error("Cannot read the snapshot, so one must be pushed: %s", error)
 
-    def apply(self, encoded: bytes) -> None:
+    def accept_push(self, encoded: bytes) -> None:
         """Raises ValueError, and changes nothing, if the snapshot is not valid."""
+        if self._apply(encoded) and (cache := self.results.cache):
+            cache.standing.confirm()
+
+    def _apply(self, encoded: bytes) -> bool:
         snapshot = msgspec.json.decode(encoded, type=Snapshot)
         if self._settings and snapshot.version < self._settings[0].version:
-            return
+            return False
+        if self._settings and snapshot == self._settings[0]:
+            return True
         if not snapshot.model_names:
             raise ValueError("A snapshot needs at least one model name.")
         access = Access(snapshot)
+        policy = Policy.of(snapshot, self.config.secret)
         self.fleet.configure(snapshot)
+        self.results.configure(policy)
         self._settings = snapshot, access
+        return True
 
     def state(self) -> ReplicaState:
         if self._settings is None:
             return ReplicaState(snapshot_version=-1, pods=(), problems=(_NO_SNAPSHOT,))
+        cache = self.results.cache
         return ReplicaState(
             snapshot_version=self._settings[0].version,
             pods=self.fleet.states(),
-            problems=self.fleet.problems(),
+            problems=(*self.fleet.problems(), *(cache.store.problems() if cache else ())),
             held_requests=self.fleet.traffic.held_requests,
+            unconfirmed=bool(cache and not cache.standing.is_current()),
         )

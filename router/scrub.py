@@ -8,6 +8,7 @@ import msgspec
 from router.access import cache_salt
 from router.config import Snapshot
 from router.errors import Refusal
+from router.parts import content_parts, remote_urls
 from router.routes import Route
 
 REMOVED_FIELDS = frozenset(
@@ -22,7 +23,6 @@ REMOVED_FIELDS = frozenset(
     }
 )
 
-_URL_FIELDS = ("image_url", "audio_url", "video_url", "file_url")
 # Narrower than any URL parser, so that the engine cannot read another host into the same text.
 _WEB_URL = re.compile(r"https?://([a-z0-9.-]+)(?::\d+)?(?:[/?]|\Z)", re.IGNORECASE | re.ASCII)
 
@@ -49,41 +49,23 @@ def scrubbed(
         del body[field]
     if isinstance(options := body.get("chat_template_kwargs"), dict):
         options.pop("chat_template", None)
-    for field in ("messages", "input"):
-        if isinstance(messages := body.get(field), list):
-            _scrub_parts(messages, snapshot.media_domains)
-    if route.form:
+    for part in content_parts(body):
+        # The engine would take it for the name of media that it has cached.
+        part.pop("uuid", None)
+        for url in remote_urls(part):
+            _check_domain(url, snapshot.media_domains)
+    if route.form or route.pools:
         body["cache_salt"] = cache_salt(secret, tenant, body.get("cache_salt"))
     if route.form == "responses":
         _keep_stateless(body)
     return body
 
 
-def _scrub_parts(messages: list[Any], domains: tuple[str, ...]) -> None:
-    holders = [message for message in messages if type(message) is dict]
-    for holder in holders:  # grows, since a tool result is a part that holds parts
-        for parts in (holder.get("content"), holder.get("output")):
-            if type(parts) is list:
-                for part in parts:
-                    if type(part) is dict:
-                        # The engine would take it for the name of media that it has cached.
-                        part.pop("uuid", None)
-                        _check_media(part, domains)
-                        holders.append(part)
-
-
-def _check_media(part: dict[str, Any], domains: tuple[str, ...]) -> None:
-    urls = [part.get(field) for field in _URL_FIELDS]
-    if isinstance(source := part.get("source"), dict) and source.get("type") == "url":
-        urls.append(source)
-    for given in urls:
-        url = given.get("url") if isinstance(given, dict) else given
-        if url is None or (isinstance(url, str) and url[:5].lower() == "data:"):
-            continue
-        match = _WEB_URL.match(url) if isinstance(url, str) else None
-        if not match or match[1].lower() not in map(str.lower, domains):
-            elsewhere = f", or from {', '.join(domains)}" if domains else ""
-            raise Refusal(400, f"This service takes media only as data: URLs{elsewhere}.")
+def _check_domain(url: object, domains: tuple[str, ...]) -> None:
+    match = _WEB_URL.match(url) if isinstance(url, str) else None
+    if not match or match[1].lower() not in map(str.lower, domains):
+        elsewhere = f", or from {', '.join(domains)}" if domains else ""
+        raise Refusal(400, f"This service takes media only as data: URLs{elsewhere}.")
 
 
 def _keep_stateless(body: dict[str, Any]) -> None:

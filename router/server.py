@@ -37,6 +37,7 @@ async def serve(config: ReplicaConfig) -> None:
     await endpoint.drain(config.drain_seconds)
     replica.fleet.close()
     await asyncio.gather(endpoint.close(_LAST_WORDS_SECONDS), admin.close(_LAST_WORDS_SECONDS))
+    await replica.results.close()
     await end_other_tasks()
 
 

@@ -27,6 +27,7 @@ class Exchange:
     body_bytes = 0
     problem: Refusal | None = None  # why the request cannot be read
     feeder: asyncio.ReadTransport | None = None  # paused while the client is behind
+    more_headers = ""  # whole lines, for whatever the reply turns out to be
     _waiter: asyncio.Future[None] | None = None
 
     def __init__(
@@ -75,12 +76,14 @@ class Exchange:
             headers.append(("retry-after", str(refusal.retry_seconds)))
         self.respond(refusal.status, headers, dialect.error_body(refusal))
 
-    def begin_stream(self, status: int, headers: Headers, feeder: asyncio.ReadTransport) -> None:
+    def begin_stream(
+        self, status: int, headers: Headers, feeder: asyncio.ReadTransport | None
+    ) -> None:
         # HTTP/1.0 has no chunks: its reply ends when the connection does.
         framing = "transfer-encoding: chunked\r\n" if self._is_http_1_1 else ""
         self._outlet.send(self._head(status, headers, framing))
         self.feeder = feeder
-        if self._outlet.is_behind:
+        if feeder and self._outlet.is_behind:
             feeder.pause_reading()
 
     def write(self, data: bytes) -> None:
@@ -117,7 +120,7 @@ class Exchange:
         for name, value in headers:
             head += f"{name}: {value}\r\n"
         closing = "" if self.keep_alive else "connection: close\r\n"
-        return f"{head}{framing}{closing}\r\n".encode()
+        return f"{head}{self.more_headers}{framing}{closing}\r\n".encode()
 
 
 @functools.lru_cache(maxsize=16)

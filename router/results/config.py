@@ -152,6 +152,7 @@ def compile_pattern(pattern: str) -> "re2._Regexp":
     """RE2 never backtracks, so no pattern can take more than linear time. Raises ValueError."""
     options = re2.Options()
     options.log_errors = False
+    options.never_capture = True  # groups would force RE2 onto its slow engine
     options.max_mem = 2**21
     try:
         compiled = re2.compile(pattern, options)

@@ -22,3 +22,5 @@ class Entry(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     likeness: bytes = b""  # what they are verified against
     hits: int = 0
     used_at: float = 0
+    scope: bytes = b""  # a digest of the model and settings that its key was made under
+    masked: bool = False

@@ -22,7 +22,9 @@ CHAT = "/v1/chat/completions"
 class Router:
     """`pods` are PodConfigs of one service. `settings` are fields of its first snapshot."""
 
-    def __init__(self, folder, pods, *, port=None, drain_seconds=25, **settings):
+    def __init__(
+        self, folder, pods, *, port=None, drain_seconds=25, results_folder=None, **settings
+    ):
         cache = pods[0].context_cache
         self._file = folder / f"router-{secrets.token_hex(4)}.json"
         self.config = ReplicaConfig(
@@ -33,6 +35,7 @@ class Router:
             admin_port=free_port(),
             secret=pods[0].secret,
             snapshot_path=str(self._file.with_suffix(".snapshot")),
+            results_folder=str(results_folder or self._file.with_suffix(".results")),
             drain_seconds=drain_seconds,
         )
         self.snapshot = Snapshot(
@@ -44,7 +47,7 @@ class Router:
             allowed_sources=("127.0.0.0/8",),
             redis_url=cache.redis_url if cache else None,
         )
-        self._write(**settings)
+        self.write(**settings)
         self._file.write_bytes(msgspec.json.encode(self.config))
         self.url = f"http://127.0.0.1:{self.config.port}"
         self.admin_url = f"http://127.0.0.1:{self.config.admin_port}"
@@ -75,7 +78,7 @@ class Router:
         self.kill()
 
     def push(self, **settings):
-        self._write(**settings)
+        self.write(**settings)
         return self.admin.push(self.snapshot)
 
     def drain(self, pods, *names):
@@ -111,7 +114,8 @@ class Router:
     def chat(self, text, tenant="acme", **fields):
         return self.post(CHAT, request(CHAT, text, **fields), tenant).raise_for_status()
 
-    def _write(self, **settings):
+    def write(self, **settings):
+        """The file alone, as for a replica that is away."""
         version = self.snapshot.version + 1
         self.snapshot = msgspec.structs.replace(self.snapshot, version=version, **settings)
         Path(self.config.snapshot_path).write_bytes(msgspec.json.encode(self.snapshot))
@@ -125,7 +129,11 @@ class Router:
 
 
 def addresses(pods, draining=()):
-    return tuple(PodAddress(name=p.name, url=p.url, draining=p.name in draining) for p in pods)
+    """A pod's `answers` is its weights_id, so give ResultCacheSettings the same."""
+    return tuple(
+        PodAddress(name=p.name, url=p.url, draining=p.name in draining, answers=p.weights_id)
+        for p in pods
+    )
 
 
 def bearer(tenant="acme"):
