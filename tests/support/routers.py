@@ -130,9 +130,10 @@ class Router:
 
 def addresses(pods, draining=()):
     """A pod's `answers` is its weights_id, so give ResultCacheSettings the same."""
+    configs = (getattr(pod, "config", pod) for pod in pods)
     return tuple(
-        PodAddress(name=p.name, url=p.url, draining=p.name in draining, answers=p.weights_id)
-        for p in pods
+        PodAddress(name=c.name, url=c.url, draining=c.name in draining, answers=c.weights_id)
+        for c in configs
     )
 
 
