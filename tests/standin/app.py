@@ -1,6 +1,7 @@
 """The stand-in's routes. Those under /standin/ are for tests to steer it and see what it got."""
 
 import asyncio
+import contextlib
 import json
 from collections import Counter, deque
 
@@ -8,6 +9,7 @@ import msgspec
 
 from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH
 from router.prompts.predictor import UNPREDICTABLE
+from tests.standin.pooling import POOLED
 from tests.standin.replies import FORMS, Answer
 
 
@@ -29,7 +31,7 @@ class App:
             raw, more = raw + message.get("body", b""), message.get("more_body")
         path = scope["path"]
         try:
-            if scope["method"] == "POST" and path in FORMS:
+            if scope["method"] == "POST" and (path in FORMS or path in POOLED):
                 await self._generate_until_left(scope, raw, receive, send)
             else:
                 await _reply(send, 200, self._simple(scope["method"], path, raw))
@@ -82,10 +84,29 @@ class App:
         return "\n".join([*lines, ""]).encode()
 
     def _tokens(self, path, body):
+        with self._understanding(body):
+            return self._engine.tokenize(path, body)
+
+    def _pool(self, path, body):
+        engine = self._engine
+
+        def count(items):
+            lengths = [len(engine.tokenize(path, {"prompt": item})) for item in items]
+            longest = engine.info.max_model_len
+            if max(lengths) > longest and not body.get("truncate_prompt_tokens"):
+                raise Rejected(400, f"The maximum context length is {longest} tokens.")
+            engine.prompt_tokens.update(computed=sum(lengths))
+            return sum(lengths)
+
+        with self._understanding(body):
+            return POOLED[path](body, count) | {"model": engine.config.served_names[0]}
+
+    @contextlib.contextmanager
+    def _understanding(self, body):
         if body.get("model") not in (None, *self._engine.config.served_names):
             raise Rejected(404, f"The model `{body['model']}` does not exist.")
         try:
-            return self._engine.tokenize(path, body)
+            yield
         except UNPREDICTABLE as error:
             raise Rejected(400, f"The request is not valid: {error!r}") from error
 
@@ -116,6 +137,10 @@ class App:
         await asyncio.sleep(settings.seconds_before_headers)
         if settings.status:
             raise Rejected(settings.status, "The stand-in was told to fail.")
+        if path in POOLED:
+            reply = self._pool(path, body)
+            await send(_head(200))
+            return _body(json.dumps(reply).encode())
         tokens = self._tokens(path, body)
         room = engine.info.max_model_len - len(tokens)
         fields = ("max_completion_tokens", "max_tokens", "max_output_tokens")
@@ -134,8 +159,8 @@ class App:
         if not body.get("stream"):
             await asyncio.sleep(settings.seconds_per_token * len(pieces))
             await send(_head(200))
-            return _body(json.dumps(whole(answer)).encode())
-        for number, event in enumerate(events(answer, body)):
+            return _body(json.dumps(settings.script.get("whole") or whole(answer)).encode())
+        for number, event in enumerate(settings.script.get("events") or events(answer, body)):
             if number == settings.cut_after_events:
                 return _body(event[: len(event) // 2].encode())
             await asyncio.sleep(engine.settings.seconds_per_token if number else 0)

@@ -32,6 +32,8 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
     cut_after_events: int | None = None  # ends a stream there, with half an event more
     true_block_size: int | None = None  # hashes by this, whatever it tells the router
     lowercases: bool = False  # tokenises otherwise than its exported tokenizer does
+    text: str = ANSWER  # any other is said in pieces of three characters, each one token
+    script: dict = {}  # "whole" is a reply and "events" are a stream's, to be served as they are
 
 
 class Engine:
@@ -78,6 +80,8 @@ class Engine:
         """The answer's tokens as text, and whether the limit cut it short."""
         tokens = self._tokenizer.encode(ANSWER, add_special_tokens=False).ids
         pieces = [self._tokenizer.decode([token]) for token in tokens]
+        if (text := self.settings.text) != ANSWER:
+            pieces = [text[start : start + 3] for start in range(0, len(text), 3)]
         said = list(itertools.islice(itertools.cycle(pieces) if endless else pieces, limit))
         return said, len(said) == limit
 

@@ -31,7 +31,7 @@ def kv_bytes_per_token(shape=SHAPE):
     return 2 * shape["num_hidden_layers"] * shape["num_key_value_heads"] * head * 2
 
 
-def write_model(folder, template=TEMPLATE):
+def write_model(folder, template=TEMPLATE, **shape):
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     tokenizer_config = {
@@ -40,11 +40,15 @@ def write_model(folder, template=TEMPLATE):
         "eos_token": END,
         "chat_template": template,
     }
-    (folder / "config.json").write_text(json.dumps(SHAPE))
+    (folder / "config.json").write_text(json.dumps(SHAPE | shape))
     (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer_config))
     (folder / "tokenizer.json").write_text(json.dumps(_tokenizer()))
     (folder / "model.safetensors").write_bytes(_weights())
     return folder
+
+
+def write_embedder(folder):
+    return write_model(folder, None, architectures=["BertModel"], torch_dtype="float32")
 
 
 def _tokenizer():
