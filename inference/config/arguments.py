@@ -59,6 +59,12 @@ def _json_object(description: str, accepts_item: Callable[[str, object], bool]) 
     return Value(f"a JSON object {description}", accepts)
 
 
+def _is_image_option(key: str, value: object) -> bool:
+    if key == "do_image_splitting":
+        return isinstance(value, bool)
+    return key in ("min_pixels", "max_pixels") and type(value) is int and 0 < value <= 2**24
+
+
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty", "max_new_tokens")
 # vLLM hands template options to transformers, to which these names mean something else.
 _NOT_TEMPLATE_OPTIONS = ("chat_template", "tokenize", "conversation", "messages", "tools")
@@ -89,6 +95,10 @@ ALLOWED_FLAGS: dict[str, Value | None] = {
     "--max-logprobs": _integer(0, 1000),
     # A step's working memory grows with this, and the fit check allows for so much.
     "--max-num-batched-tokens": _integer(16, 16384),
+    "--mm-processor-kwargs": _json_object(
+        "with do_image_splitting as true or false, or min_pixels and max_pixels as counts",
+        _is_image_option,
+    ),
     "--optimization-level": _one_of("0", "1", "2", "3"),
     "--override-generation-config": _json_object(
         f"of numbers for {', '.join(_SAMPLING)}",
@@ -105,6 +115,7 @@ ALLOWED_FLAGS: dict[str, Value | None] = {
 _SPEC_FIELDS = {
     "--model": "model",
     "--revision": "model",
+    "--runner": "model",
     "--served-model-name": "name",
     "--max-model-len": "engine.max_model_len",
     "--max-num-seqs": "engine.max_num_seqs",
@@ -131,6 +142,7 @@ _FIXED_FLAGS = (
     "--enable-prompt-tokens-details",
     "--kv-events-config",
     "--middleware",
+    "--mm-processor-cache-gb",
     "--prefix-caching-hash-algo",
     "--scheduler-cls",
     "--use-tqdm-on-load",

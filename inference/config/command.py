@@ -9,6 +9,7 @@ from inference.config.arguments import parse_engine_args
 from inference.config.pod import ContextCacheConfig, Device, PodConfig
 from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH
 
+ENGINE_VERSION = "0.32.0"
 # Larger blocks mean fewer hashes, index entries and copies. But a hit computes what follows its
 # last whole block, and on a CPU that is most of its time. Its fast kernels need a multiple of 32.
 BLOCK_TOKENS: dict[Device, int] = {"cpu": 32, "cuda": 64}
@@ -20,8 +21,10 @@ Flags = dict[str, str | int | bool | tuple[str, ...] | None]
 
 def engine_command(config: PodConfig) -> list[str]:
     """The arguments that follow the engine's Python."""
+    generates = config.task == "generate"
     flags: Flags = {
         "--model": config.model_path,
+        "--runner": None if generates else "pooling",
         "--served-model-name": config.served_names,
         "--host": config.host,
         "--port": config.port,
@@ -34,7 +37,7 @@ def engine_command(config: PodConfig) -> list[str]:
         # With the cache's size given, this only says how much memory must be free at the start.
         # The fit check has settled that, and vLLM's 92% would refuse pods that fit.
         "--gpu-memory-utilization": "0.01",
-        "--enable-prefix-caching": True,
+        "--enable-prefix-caching": generates,
         "--prefix-caching-hash-algo": "sha256_cbor",
         "--enable-prompt-tokens-details": True,
         "--enable-auto-tool-choice": True if config.tool_call_parser else None,
@@ -47,6 +50,10 @@ def engine_command(config: PodConfig) -> list[str]:
     }
     if config.context_cache:
         flags["--kv-transfer-config"] = _transfer_config(config.context_cache)
+    if config.sees_images:
+        # It would take up to 8 GiB that the fit check knows nothing of, shared between tenants.
+        flags["--mm-processor-cache-gb"] = 0
+        flags["--limit-mm-per-prompt"] = json.dumps({"image": 16, "video": 0})
     if config.device == "cpu":
         flags["--worker-cls"] = "inference.engine.cpu_worker.CpuWorker"
         if config.context_cache:
@@ -81,8 +88,8 @@ def engine_environment(config: PodConfig) -> dict[str, str]:
         if parse_engine_args(config.args).get("--enforce-eager", True):
             # Otherwise the first request for logprobs waits ten seconds for a C++ compiler.
             environment["TORCH_COMPILE_DISABLE"] = "1"
-        if config.cores:
-            environment["OMP_NUM_THREADS"] = str(len(config.cores))
+        if threads := config.threads or len(config.cores):
+            environment["OMP_NUM_THREADS"] = str(threads)
     else:
         # These two compile kernels as the pod starts, which needs a CUDA toolkit on the machine.
         environment["VLLM_USE_FLASHINFER_SAMPLER"] = "0"
@@ -94,11 +101,13 @@ def engine_environment(config: PodConfig) -> dict[str, str]:
 
 def _cpu_defaults(config: PodConfig) -> Flags:
     """Defaults that `args` may replace. Short steps keep a long prompt from holding up others."""
-    return {
-        "--enforce-eager": True,
-        "--max-num-batched-tokens": max(256, config.max_num_seqs or 0),
-        "--long-prefill-token-threshold": min(128, config.max_model_len),
-    }
+    flags: Flags = {"--enforce-eager": True}
+    if config.task == "generate":  # an encoder must see its whole input in one step
+        flags["--max-num-batched-tokens"] = max(256, config.max_num_seqs or 0)
+        flags["--long-prefill-token-threshold"] = min(128, config.max_model_len)
+    if config.splits_images:  # each of up to 17 tiles would take as long as the whole image
+        flags["--mm-processor-kwargs"] = json.dumps({"do_image_splitting": False})
+    return flags
 
 
 def _transfer_config(cache: ContextCacheConfig) -> str:

@@ -5,6 +5,8 @@ from typing import Literal
 import msgspec
 
 Device = Literal["cpu", "cuda"]
+# vLLM pools for the last two. Either can also score and rerank, a classifier if it has one label.
+Task = Literal["generate", "embed", "classify"]
 
 
 class ContextCacheConfig(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,11 +25,15 @@ class PodConfig(msgspec.Struct, frozen=True, kw_only=True):
     model_path: str  # a local folder
     served_names: tuple[str, ...]  # the first is the one that replies carry
     weights_id: str  # changes whenever the weights do
+    task: Task = "generate"
+    sees_images: bool = False
+    splits_images: bool = False  # into tiles, unless its processor is told not to
     tool_call_parser: str | None = None
     reasoning_parser: str | None = None
 
     device: Device
     cores: tuple[int, ...] = ()
+    threads: int | None = None  # None: one for each of its cores
     gpus: tuple[str, ...] = ()  # UUIDs, one for each rank
 
     dtype: str

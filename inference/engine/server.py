@@ -22,12 +22,25 @@ def _says_something(record: logging.LogRecord) -> bool:
     return not (record.exc_info and type(record.exc_info[1]).__name__ == "EngineDeadError")
 
 
+def _fail_aborted_answers() -> None:
+    """An answer that a stop cut short would otherwise pass for whole if it had called a tool."""
+    from vllm.entrypoints.generate.base.serving import GenerateBaseServing
+
+    check = GenerateBaseServing._raise_if_error
+
+    def raise_if_unfinished(serving: object, finish_reason: str | None, request_id: str) -> None:
+        check(serving, "error" if finish_reason == "abort" else finish_reason, request_id)
+
+    GenerateBaseServing._raise_if_error = raise_if_unfinished
+
+
 def main() -> None:
     threading.Thread(target=_end_with_launcher, args=[Life.current()], daemon=True).start()
     # Imported late: it takes many seconds, in which the launcher may be killed.
     from vllm.entrypoints.launchers.api_server import entry
 
     logging.getLogger("vllm.v1.engine.async_llm").addFilter(_says_something)
+    _fail_aborted_answers()
     entry.main()
 
 

@@ -1,10 +1,11 @@
 import json
 import re
+from importlib.resources import files
 
 import pytest
 
 from inference.config.arguments import ALLOWED_FLAGS, check_engine_args
-from inference.config.command import engine_command, engine_environment
+from inference.config.command import ENGINE_VERSION, engine_command, engine_environment
 from inference.config.pod import ContextCacheConfig, PodConfig
 
 CACHE = ContextCacheConfig(
@@ -67,8 +68,32 @@ def test_an_extra_flag_replaces_a_default_instead_of_repeating_it():
     assert "--enforce-eager" not in command
 
 
+def test_a_pooling_model_reuses_no_prefix_and_sees_its_whole_input_in_one_step():
+    command = engine_command(config(task="classify", context_cache=None))
+    assert value(command, "--runner") == "pooling"
+    assert "--no-enable-prefix-caching" in command
+    assert "--max-num-batched-tokens" not in command
+    assert "--runner" not in engine_command(config())
+
+
+def test_only_a_cpu_keeps_images_whole_and_args_can_undo_that():
+    flag, vision = "--mm-processor-kwargs", {"sees_images": True, "splits_images": True}
+    assert json.loads(value(engine_command(config(**vision)), flag)) == {
+        "do_image_splitting": False
+    }
+    assert flag not in engine_command(config(device="cuda", **vision))
+    assert value(engine_command(config(args=(flag, "{}"), **vision)), flag) == "{}"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_engines_version_is_the_one_in_its_lock(device):
+    lock = (files("inference") / "locks" / f"{device}.txt").read_text()
+    assert re.findall(r"(?m)^vllm(?:-cpu)?==(\S+)", lock) == [ENGINE_VERSION]
+
+
 def test_every_flag_that_keepwarm_sets_is_refused_as_such_unless_it_is_a_default():
-    ours = [word for word in engine_command(config()) if word.startswith("--")]
+    command = engine_command(config(sees_images=True)) + engine_command(config(task="embed"))
+    ours = [word for word in command if word.startswith("--")]
     for flag in set(ours) - set(ALLOWED_FLAGS):
         with pytest.raises(ValueError, match=f"Keepwarm sets {flag.replace('--no-', '--')} "):
             check_engine_args([flag, "1"])
@@ -82,6 +107,7 @@ def test_every_flag_that_keepwarm_sets_is_refused_as_such_unless_it_is_a_default
         ["--default-chat-template-kwargs", '{"enable_thinking": false}'],
         ['--override-generation-config={"temperature": 0.5}'],
         ["--limit-mm-per-prompt", '{"image": 1}'],
+        ["--mm-processor-kwargs", '{"do_image_splitting": true, "max_pixels": 1000000}'],
     ],
 )
 def test_allowed_flags_pass_in_each_form(args):
@@ -113,6 +139,8 @@ def test_allowed_flags_pass_in_each_form(args):
         (["--generation-config", "/some/folder"], "one of auto, vllm"),
         (["--limit-mm-per-prompt.image", "1"], "without dotted keys"),
         (["--limit-mm-per-prompt", "[1]"], "a JSON object"),
+        (["--mm-processor-kwargs", '{"trust_remote_code": true}'], "do_image_splitting"),
+        (["--mm-processor-kwargs", '{"max_pixels": "many"}'], "max_pixels as counts"),
         (["--default-chat-template-kwargs", '{"chat_template": "x"}'], "template options"),
     ],
 )
