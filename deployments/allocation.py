@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from ipaddress import ip_network
 from itertools import islice
@@ -12,7 +12,7 @@ from django.db import transaction
 from deployments import configs
 from deployments.errors import Refused
 from deployments.fit.resources import Amount, Room
-from deployments.fit.sizing import ROUTER_MEMORY, reservation
+from deployments.fit.sizing import ROUTER_MEMORY, size_embedder
 from deployments.models import Intent, Pod, Region, ResourceGroup, Role, Service, VSwitch
 from deployments.runtimes.local import machine
 from deployments.runtimes.registry import runtime_of
@@ -37,16 +37,23 @@ def room_in(group: ResourceGroup, but: Service | None = None) -> Room:
     taken = Amount()
     others = group.services.exclude(pk=but.pk) if but else group.services.all()
     for service in others.prefetch_related("pods"):
-        runs = service.intent == Intent.RUN
-        taken += held_by(service) | (
-            reservation(service.spec, service.sizing) if runs else Amount()
-        )
+        promised = service.sizing.pod * service.spec.replicas + service.beside_pods
+        taken += held_by(service) | (promised if service.intent == Intent.RUN else Amount())
     return Room(runtime_of(group.region).capacity(group), taken)
 
 
-def free_addresses(vswitch: VSwitch, wanted: int) -> list[str]:
+def room_for_pods(service: Service, pods: Sequence[Pod]) -> int:
+    """How many inference pods would fit beside `pods`, which are all that the service has."""
+    inference = sum((pod.amount for pod in pods if pod.role == Role.INFERENCE), Amount())
+    others = sum((pod.amount for pod in pods if pod.role != Role.INFERENCE), Amount())
+    room = room_in(service.resource_group, but=service)
+    return room.after(inference + (others | service.beside_pods)).holds(service.sizing.pod)
+
+
+def free_addresses(vswitch: VSwitch, wanted: int, besides: Iterable[str] = ()) -> list[str]:
     used = set(Pod.objects.filter(service__vswitch=vswitch).values_list("address", flat=True))
-    used.update(*vswitch.services.values_list("address", "redis_address"))
+    used.update(besides, *vswitch.services.values_list("address", "redis_address"))
+    used.update(*vswitch.services.values_list("shard_addresses", flat=True))
     hosts = islice(map(str, ip_network(vswitch.cidr).hosts()), _KEPT_ADDRESSES, None)
     free = list(islice((host for host in hosts if host not in used), wanted))
     if len(free) < wanted:
@@ -71,17 +78,24 @@ def add_pod(service: Service, role: Role) -> Pod:
     pod = Pod(
         service=service,
         role=role,
-        name=_free_name(service, role),
         generation=service.generation,
         model=service.spec.model,
         fingerprint=configs.fingerprint(service, role),
     )
-    if role == Role.REDIS:
-        pod.address, pod.memory = service.redis_address, service.spec.redis.memory
-    else:
-        pod.address, pod.memory = free_addresses(service.vswitch, 1)[0], ROUTER_MEMORY
-    if role == Role.INFERENCE:
-        _assign_devices(pod)
+    pod.name, pod.address = _place(service, role)
+    match role:
+        case Role.INFERENCE:
+            _assign_devices(pod)
+        case Role.ROUTER:
+            pod.memory = ROUTER_MEMORY
+        case Role.REDIS:
+            pod.memory = service.spec.redis.memory
+        case Role.RESULTS:
+            pod.memory = service.spec.result_cache.redis_memory
+        case Role.EMBEDDER:
+            assert service.embedder
+            pod.model = service.spec.result_cache.embedder
+            pod.memory = size_embedder(service.embedder).pod.memory
     pod.save()
     return pod
 
@@ -108,9 +122,16 @@ def _assign_devices(pod: Pod) -> None:
         raise Refused.field("resource_group", f"The GPUs of resource group {group} are in use.")
 
 
-def _free_name(service: Service, role: Role) -> str:
+def _place(service: Service, role: Role) -> tuple[str, str]:
+    """A new pod's name and address. A Redis has a fixed one, which others are told in advance."""
+    stem = service.name if role == Role.INFERENCE else f"{service.name}-{role}"
     if role == Role.REDIS:
-        return f"{service.name}-redis"
-    stem = service.name if role == Role.INFERENCE else f"{service.name}-router"
+        return stem, service.redis_address
     names = service.pods.filter(role=role).values_list("name", flat=True)
-    return f"{stem}-{max((int(name.rpartition('-')[2]) for name in names), default=0) + 1}"
+    if role == Role.RESULTS:
+        shards = ((f"{stem}-{n}", at) for n, at in enumerate(service.shard_addresses, 1))
+        return next(shard for shard in shards if shard[0] not in names)
+    (address,) = free_addresses(service.vswitch, 1)
+    if role == Role.EMBEDDER:
+        return stem, address
+    return f"{stem}-{max((int(n.rpartition('-')[2]) for n in names), default=0) + 1}", address

@@ -1,14 +1,17 @@
 """What each of a service's processes is told, as pure functions of the stored service."""
 
 import hashlib
+from pathlib import Path
 
 from deployments.fit.check import Fit
-from deployments.fit.sizing import Sizing
-from deployments.models import Pod, Role, Service
+from deployments.fit.sizing import Sizing, size_embedder
+from deployments.models import Pod, Role, Service, Status
 from deployments.models.services import ADMIN_PORT, ENDPOINT_PORT, PEER_PORT, POD_PORT
 from deployments.spec import NO_PARSER, ServiceSpec
 from deployments.weights.catalogue import CATALOGUE
 from deployments.weights.facts import ModelFacts
+from deployments.weights.folder import present_revision
+from inference.config.command import ENGINE_VERSION
 from inference.config.pod import ContextCacheConfig, PodConfig
 from router.config import ReplicaConfig
 
@@ -30,6 +33,9 @@ def pod_config(pod: Pod, model_path: str) -> PodConfig:
         model_path=model_path,
         served_names=(service.name, pod.model),
         weights_id=f"{service.model.id}@{service.model.revision}",
+        task=service.model.task,
+        sees_images=service.model.sees_images,
+        splits_images=service.model.splits_images,
         tool_call_parser=_parser(service, "tool_call_parser"),
         reasoning_parser=_parser(service, "reasoning_parser"),
         device=sizing.device,
@@ -40,11 +46,34 @@ def pod_config(pod: Pod, model_path: str) -> PodConfig:
         max_num_seqs=spec.engine.max_num_seqs,
         device_cache_bytes=sizing.device_cache,
         args=spec.engine.args,
-        context_cache=context_cache if spec.context_cache.enabled else None,
+        context_cache=context_cache if service.has_context_cache else None,
     )
 
 
-def replica_config(pod: Pod, snapshot_path: str) -> ReplicaConfig:
+def embedder_config(pod: Pod, model_path: str, cores: tuple[int, ...]) -> PodConfig:
+    """It has no core of its own: its one thread runs on whichever of `cores` has time."""
+    service = pod.service
+    assert service.embedder
+    sizing = size_embedder(service.embedder)
+    return PodConfig(
+        name=pod.name,
+        host=pod.address,
+        port=POD_PORT,
+        secret=service.secret,
+        model_path=model_path,
+        served_names=(pod.model,),
+        weights_id=embedder_id(service),
+        task="embed",
+        device=sizing.device,
+        cores=cores,
+        threads=1,
+        dtype=sizing.dtype,
+        max_model_len=sizing.max_model_len,
+        device_cache_bytes=sizing.device_cache,
+    )
+
+
+def replica_config(pod: Pod, snapshot_path: str, results_folder: str) -> ReplicaConfig:
     service = pod.service
     return ReplicaConfig(
         name=pod.name,
@@ -54,18 +83,54 @@ def replica_config(pod: Pod, snapshot_path: str) -> ReplicaConfig:
         admin_port=ADMIN_PORT,
         secret=service.secret,
         snapshot_path=snapshot_path,
+        results_folder=results_folder,
     )
+
+
+def result_redis_urls(service: Service) -> tuple[str, ...]:
+    return tuple(map(service.shard_url, service.shard_addresses))
+
+
+def embedder_url(service: Service) -> str | None:
+    """None unless the embedder that the spec names is serving."""
+    current = fingerprint(service, Role.EMBEDDER)
+    pod = service.pods.filter(
+        role=Role.EMBEDDER, status=Status.RUNNING, fingerprint=current
+    ).first()
+    return pod.url if pod else None
+
+
+def embedder_id(service: Service) -> str:
+    embedder = service.embedder
+    return f"{embedder.id}@{embedder.revision}" if embedder else ""
+
+
+def answers(service: Service) -> str:
+    """Differs whenever a pod started now could answer a request otherwise.
+
+    A folder is looked at anew, since its files can be replaced without any action.
+    """
+    model, sizing = service.model, service.sizing
+    settings = (
+        (model.id, present_revision(Path(model.id)) if model.is_folder else model.revision),
+        (ENGINE_VERSION, sizing.device, sizing.gpus, sizing.dtype, sizing.max_model_len),
+        (_parser(service, "tool_call_parser"), _parser(service, "reasoning_parser")),
+        service.spec.engine.args,
+    )
+    return _digest(settings)
 
 
 def fingerprint(service: Service, role: str) -> str:
     """Differs exactly when a running pod of this role must be replaced."""
     spec = service.spec
-    settings: object
-    if role == Role.INFERENCE:
-        settings = _engine_settings(spec, service.model, service.sizing), service.restarts
-    else:
-        settings = service.public_port if role == Role.ROUTER else spec.redis.memory
-    return hashlib.sha256(repr(settings).encode()).hexdigest()
+    settings = {
+        Role.INFERENCE: (_engine_settings(spec, service.model, service.sizing), service.restarts),
+        Role.ROUTER: service.public_port,
+        Role.REDIS: spec.redis.memory,
+        Role.RESULTS: (spec.result_cache.redis_memory, service.shard_addresses),
+        Role.EMBEDDER: embedder_id(service),
+    }
+    return _digest(settings[Role(role)])
 
 
 def replaces_pods(service: Service, wanted: Fit) -> bool:
@@ -74,10 +139,17 @@ def replaces_pods(service: Service, wanted: Fit) -> bool:
 
 
 def replicas(service: Service, role: str) -> int:
-    spec = service.spec
-    if role == Role.REDIS:
-        return int(spec.context_cache.enabled)
-    return spec.replicas if role == Role.INFERENCE else spec.router.replicas
+    return {
+        Role.INFERENCE: service.spec.replicas,
+        Role.ROUTER: service.spec.router.replicas,
+        Role.REDIS: int(service.has_context_cache),
+        Role.RESULTS: len(service.shard_addresses),
+        Role.EMBEDDER: int(bool(service.embedder)),
+    }[Role(role)]
+
+
+def _digest(settings: object) -> str:
+    return hashlib.sha256(repr(settings).encode()).hexdigest()
 
 
 def _engine_settings(spec: ServiceSpec, model: ModelFacts, sizing: Sizing) -> tuple[str, ...]:

@@ -9,10 +9,10 @@ from django.db.models import Manager
 from deployments import allocation
 from deployments.errors import Refused
 from deployments.fit.check import Fit, check_fit
-from deployments.fit.sizing import sized_by
-from deployments.models import ResourceGroup, SecurityGroup, Service, VSwitch, Workspace
+from deployments.fit.sizing import needs_embedder, sized_by
+from deployments.models import Intent, ResourceGroup, SecurityGroup, Service, VSwitch, Workspace
 from deployments.models.places import Named
-from deployments.spec import ServiceSpec, merge, parse_spec
+from deployments.spec import ResultCacheSpec, ServiceSpec, merge, parse_spec
 from deployments.weights.facts import ModelFacts
 from deployments.weights.lookup import look_up
 
@@ -50,9 +50,33 @@ def model_of(spec: ServiceSpec, service: Service | None = None) -> ModelFacts:
     return look_up(spec.model, spec.revision)
 
 
+def embedder_of(spec: ServiceSpec, service: Service | None = None) -> ModelFacts | None:
+    """As `model_of`. It stays at its revision for as long as the service uses it."""
+    if not needs_embedder(spec):
+        return None
+    name = spec.result_cache.embedder
+    pinned = service.embedder if service and service.spec.result_cache.embedder == name else None
+    if pinned and not pinned.is_folder:
+        return pinned
+    try:
+        embedder = look_up(name, None)
+    except Refused as refusal:
+        raise Refused.field("result_cache.embedder", str(refusal)) from None
+    if embedder.task != "embed":
+        usual = ResultCacheSpec().embedder
+        message = f"{name} is not an embedding model. Choose one, such as {usual}."
+        raise Refused.field("result_cache.embedder", message)
+    return embedder
+
+
 def plan(
-    workspace: Workspace, spec: ServiceSpec, model: ModelFacts, service: Service | None = None
+    workspace: Workspace,
+    spec: ServiceSpec,
+    model: ModelFacts,
+    service: Service | None = None,
+    embedder: ModelFacts | None = None,
 ) -> Plan:
+    """Inside a transaction, give it the `embedder`, which it would otherwise look up."""
     region, network = workspace.region, spec.network
     group = _place(region.resource_groups, "resource_group", spec.resource_group)
     vpc = _place(region.vpcs, "network.vpc", network.vpc)
@@ -61,8 +85,12 @@ def plan(
         update={"revision": None if model.is_folder else model.revision or None}
     )
     room = allocation.room_in(group, but=service)
+    kept = service.sizing if service and keeps_size else None
+    may_resize = not (service and _changes_only_the_result_cache(service, spec))
     return Plan(
-        fit=check_fit(pinned, model, room, service.sizing if service and keeps_size else None),
+        fit=check_fit(
+            pinned, model, room, kept, embedder or embedder_of(spec, service), may_resize
+        ),
         resource_group=group,
         vswitch=_place(vpc.vswitches, "network.vswitch", network.vswitch),
         security_group=_place(
@@ -74,6 +102,11 @@ def plan(
 def require_free_name(workspace: Workspace, name: str) -> None:
     if workspace.services.filter(name=name).exists():
         raise Refused.field("name", f"This workspace already has a service named {name}.")
+
+
+def _changes_only_the_result_cache(service: Service, spec: ServiceSpec) -> bool:
+    otherwise = spec.model_copy(update={"result_cache": service.spec.result_cache})
+    return service.intent == Intent.RUN and spec != service.spec == otherwise
 
 
 def _place(places: Manager[Place], path: str, name: str) -> Place:

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from deployments import usage
 from deployments.models import Intent, Pod, Service, Status
+from deployments.results import monitoring
 from deployments.runtimes.registry import runtime_of
 
 _LOCAL = {"workspace__region__runtime": "local"}
@@ -12,6 +13,7 @@ _LOCAL = {"workspace__region__runtime": "local"}
 def read_last_counters() -> None:
     for service in Service.objects.filter(intent=Intent.RUN, **_LOCAL):
         usage.collect(service)
+        monitoring.collect(service)
 
 
 def release_leases() -> None:

@@ -1,13 +1,13 @@
 """Where prompt tokens came from, by the engines' own counters."""
 
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db import transaction
 from django.db.models import F, QuerySet, Sum
-from django.utils import timezone
 
+from deployments.minutes import last_minutes, this_minute
 from deployments.models import Pod, Role, Service, Status, Usage
 from inference.client import PodClient, PodUnreachable
 
@@ -58,7 +58,7 @@ def collect_from(pod: Pod) -> None:
         now |= {source: max(now[source], before[source]) for source in SOURCES}
         stored.update(counters=now)
         if added := {s: F(s) + now[s] - before[s] for s in SOURCES if now[s] > before[s]}:
-            row, _ = pod.service.usage.get_or_create(pod=pod.name, minute=_this_minute())
+            row, _ = pod.service.usage.get_or_create(pod=pod.name, minute=this_minute())
             Usage.objects.filter(pk=row.pk).update(**added)
 
 
@@ -71,15 +71,10 @@ def grouped(usage: QuerySet[Usage], by: str) -> dict[Any, Tokens]:
 
 
 def by_minute(usage: QuerySet[Usage], minutes: int) -> dict[datetime, Tokens]:
-    last = _this_minute()
-    times = [last - timedelta(minutes=ago) for ago in reversed(range(minutes))]
+    times = last_minutes(minutes)
     found = grouped(usage.filter(minute__gte=times[0]), "minute")
     return {time: found.get(time, Tokens()) for time in times}
 
 
 def _tokens(sums: dict[str, Any]) -> Tokens:
     return Tokens(*(sums[name] for name in _SUMS))
-
-
-def _this_minute() -> datetime:
-    return timezone.now().replace(second=0, microsecond=0)

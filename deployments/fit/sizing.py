@@ -81,14 +81,38 @@ class Sizing(BaseModel):
         return Amount(sum(self.ram_parts.values()), self.context_cache, self.cores, self.gpus)
 
 
-def beside_pods(spec: ServiceSpec) -> Amount:
-    """The service's routers and Redis."""
-    redis = spec.redis.memory if spec.context_cache.enabled else 0
-    return Amount(memory=ROUTER_MEMORY * spec.router.replicas + redis)
+def as_served(spec: ServiceSpec, model: ModelFacts) -> ServiceSpec:
+    """A model that generates nothing has no context cache. The functions below take this spec."""
+    if model.task == "generate":
+        return spec
+    off = spec.context_cache.model_copy(update={"enabled": False})
+    return spec.model_copy(update={"context_cache": off})
 
 
-def reservation(spec: ServiceSpec, sizing: Sizing) -> Amount:
-    return sizing.pod * spec.replicas + beside_pods(spec)
+def parts_beside_pods(spec: ServiceSpec, embedder: ModelFacts | None) -> dict[str, int]:
+    results, routers = spec.result_cache, spec.router.replicas
+    parts = {
+        "routers": ROUTER_MEMORY * routers,
+        "Redis": spec.redis.memory if spec.context_cache.enabled else 0,
+    }
+    if results.enabled:
+        in_routers = (results.memory or results.max_memory) * routers
+        parts["result cache"] = in_routers + results.redis_memory * results.shards
+    if embedder and needs_embedder(spec):
+        parts["embedder"] = size_embedder(embedder).pod.memory
+    return parts
+
+
+def beside_pods(spec: ServiceSpec, embedder: ModelFacts | None = None) -> Amount:
+    return Amount(memory=sum(parts_beside_pods(spec, embedder).values()))
+
+
+def reservation(spec: ServiceSpec, sizing: Sizing, embedder: ModelFacts | None = None) -> Amount:
+    return sizing.pod * spec.replicas + beside_pods(spec, embedder)
+
+
+def needs_embedder(spec: ServiceSpec) -> bool:
+    return spec.result_cache.enabled and spec.result_cache.match == "semantic"
 
 
 def sized_by(spec: ServiceSpec) -> tuple[object, ...]:
@@ -100,20 +124,45 @@ def sized_by(spec: ServiceSpec) -> tuple[object, ...]:
     )
 
 
-def size_pod(spec: ServiceSpec, model: ModelFacts, room: Room) -> Sizing:
+def size_pod(
+    spec: ServiceSpec, model: ModelFacts, room: Room, embedder: ModelFacts | None = None
+) -> Sizing:
     several = spec.template == "single-machine-multi-gpu"
     gpus = (spec.gpus_per_pod or (2 if several else 1)) if room.capacity.gpus else 0
     # Half of the cores at most, which leaves some for a second pod and for rolling updates.
     share = min(_MOST_CPU_CORES, len(room.capacity.cores) // max(2, spec.replicas))
-    dtype: str = spec.engine.dtype
+    cores = 0 if gpus else spec.cores_per_pod or max(1, share)
+    bare = _without_caches(model, spec.engine.dtype, cores, gpus, room.gpu_memory)
+    room = room.after(beside_pods(spec, embedder))
+    with_device = _size_device_cache(spec, model, room, bare)
+    return _size_context_cache(spec, room, with_device)
+
+
+def size_embedder(model: ModelFacts) -> Sizing:
+    """Always on CPU: the pods' caches fill their GPUs, and must not shrink to make room."""
+    longest = min(model.max_tokens, _CPU_MODEL_LEN)
+    pod = _without_caches(model, "auto").model_copy(update={"max_model_len": longest})
+    return pod.model_copy(update={"device_cache": pod.least_device_cache})
+
+
+def _suitable_dtype(model: ModelFacts, on_gpu: bool) -> str:
+    if model.task != "generate" and model.stored_dtype == "float32":
+        # bfloat16 keeps under three digits, and these models' numbers are the answer itself.
+        return "float16" if on_gpu else "float32"
+    return "float16" if model.stored_dtype == "float16" and on_gpu else "bfloat16"
+
+
+def _without_caches(
+    model: ModelFacts, dtype: str, cores: int = 0, gpus: int = 0, gpu_memory: int = 0
+) -> Sizing:
     if dtype == "auto":
-        dtype = "float16" if model.stored_dtype == "float16" and gpus else "bfloat16"
-    gpu_runtime = LARGE_GPU_RUNTIME if room.gpu_memory >= _LARGE_GPU else SMALL_GPU_RUNTIME
-    bare = Sizing(
+        dtype = _suitable_dtype(model, on_gpu=bool(gpus))
+    gpu_runtime = LARGE_GPU_RUNTIME if gpu_memory >= _LARGE_GPU else SMALL_GPU_RUNTIME
+    return Sizing(
         device="cuda" if gpus else "cpu",
         dtype=dtype,
         gpus=gpus,
-        cores=0 if gpus else spec.cores_per_pod or max(1, share),
+        cores=cores,
         max_model_len=0,
         token_bytes=model.token_bytes(dtype, ranks=gpus or 1),
         weights=model.weight_bytes(dtype),
@@ -121,9 +170,6 @@ def size_pod(spec: ServiceSpec, model: ModelFacts, room: Room) -> Sizing:
         device_cache=0,
         context_cache=0,
     )
-    room = room.after(beside_pods(spec))
-    with_device = _size_device_cache(spec, model, room, bare)
-    return _size_context_cache(spec, room, with_device)
 
 
 def _size_device_cache(spec: ServiceSpec, model: ModelFacts, room: Room, pod: Sizing) -> Sizing:

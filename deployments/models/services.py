@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from deployments.fit.resources import Amount
-from deployments.fit.sizing import Sizing
+from deployments.fit.sizing import Sizing, as_served, beside_pods
 from deployments.models.places import Named, ResourceGroup, SecurityGroup, VSwitch, Workspace
 from deployments.spec import ServiceSpec
 from deployments.weights.facts import ModelFacts
@@ -44,6 +44,8 @@ class Role(models.TextChoices):
     INFERENCE = "inference", "Inference service"
     ROUTER = "router", "Intelligent router"
     REDIS = "redis", "Redis instance"
+    RESULTS = "results", "Result cache's Redis"
+    EMBEDDER = "embedder", "Embedder"
 
 
 class Service(Named):
@@ -57,6 +59,7 @@ class Service(Named):
     spec_document = models.JSONField()
     model_document = models.JSONField()
     sizing_document = models.JSONField()
+    embedder_document = models.JSONField(null=True)  # only while matching is semantic
     intent = models.CharField(max_length=10, choices=Intent, default=Intent.RUN)
     # Each action raises it, so that a reconciler pass that began earlier cannot undo its status.
     generation = models.PositiveIntegerField(default=1)
@@ -64,6 +67,7 @@ class Service(Named):
 
     address = models.GenericIPAddressField()
     redis_address = models.GenericIPAddressField()
+    shard_addresses = models.JSONField(default=list)  # of the result cache's Redis
     public_port = models.PositiveIntegerField(null=True, unique=True)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.CREATING)
@@ -89,6 +93,20 @@ class Service(Named):
     def sizing(self) -> Sizing:
         return Sizing.model_validate(self.sizing_document)
 
+    @cached_property
+    def embedder(self) -> ModelFacts | None:
+        document = self.embedder_document
+        return ModelFacts.model_validate(document) if document else None
+
+    @property
+    def has_context_cache(self) -> bool:
+        """An embedding or classifying model has none, whatever its spec says."""
+        return bool(self.sizing.context_cache)
+
+    @property
+    def beside_pods(self) -> Amount:
+        return beside_pods(as_served(self.spec, self.model), self.embedder)
+
     @property
     def endpoint(self) -> str:
         if self.public_port:
@@ -107,6 +125,13 @@ class Service(Named):
     def redis_url(self) -> str:
         return f"redis://:{self.redis_password}@{self.redis_address}:{REDIS_PORT}/0"
 
+    @property
+    def shard_password(self) -> str:
+        return self._derived("results")
+
+    def shard_url(self, address: str) -> str:
+        return f"redis://:{self.shard_password}@{address}:{REDIS_PORT}/0"
+
     def _derived(self, purpose: str) -> str:
         # Derived from the home's key and never stored, so the database alone opens no service.
         return salted_hmac(f"keepwarm.{purpose}", self.uid.hex, algorithm="sha256").hexdigest()
@@ -116,7 +141,7 @@ class Service(Named):
 
 
 class Pod(Named):
-    """One process of a service: an inference pod, a router replica or Redis."""
+    """One process of a service: an inference pod, a router replica, a Redis or the embedder."""
 
     name = models.SlugField(max_length=63)
     service = models.ForeignKey(Service, models.CASCADE, related_name="pods")
@@ -124,6 +149,7 @@ class Pod(Named):
     generation = models.PositiveIntegerField()
     fingerprint = models.CharField(max_length=64)  # of the settings that it was started with
     model = models.TextField()  # as the spec named it then
+    answers = models.CharField(max_length=64, default="")  # see configs.answers; as it was then
     address = models.GenericIPAddressField()
     memory = models.PositiveBigIntegerField()
     shared_memory = models.PositiveBigIntegerField(default=0)

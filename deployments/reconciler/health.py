@@ -22,13 +22,13 @@ _OBSERVED = ["status", "reason", "has_served", "run", "ready_run", "silent_since
 
 def answers(pod: Pod) -> bool:
     service = pod.service
-    if pod.role == Role.INFERENCE:
+    if pod.role in (Role.INFERENCE, Role.EMBEDDER):
         return PodClient(pod.url, service.secret).healthy()
     with contextlib.suppress(RouterUnreachable, redis.RedisError):
         if pod.role == Role.ROUTER:
             return RouterClient(pod.url, service.secret).state().snapshot_version >= 0
-        once = Retry(NoBackoff(), 0)
-        with redis.Redis.from_url(service.redis_url, socket_timeout=2, retry=once) as client:
+        url = service.redis_url if pod.role == Role.REDIS else service.shard_url(pod.address)
+        with redis.Redis.from_url(url, socket_timeout=2, retry=Retry(NoBackoff(), 0)) as client:
             return bool(client.ping())
     return False
 

@@ -57,4 +57,4 @@ def _record(service: Service, verdict: Verdict) -> None:
     if recorded and verdict.status != service.status:
         warning = verdict.status in (Status.FAILED, Status.DEGRADED, Status.WAITING)
         service.note(f"{verdict.status}: {verdict.reason}", warning)
-        service.events.filter(pk__in=service.events.values("pk")[_KEPT_EVENTS:]).delete()
+    service.events.filter(pk__in=service.events.values("pk")[_KEPT_EVENTS:]).delete()

@@ -37,3 +37,11 @@ def next_steps(members: Sequence[Member], replicas: int, room: int) -> Steps:
     if missing and not add and settled:
         retire = old[:1]
     return Steps(add, tuple(member.name for member in retire))
+
+
+def steps_together(members: Sequence[Member], replicas: int) -> Steps:
+    """For pods that cannot run beside those they replace: all the old go before any new comes."""
+    leaving = [m for m in members if m.retiring or not (m.current and replicas)]
+    if leaving:
+        return Steps(retire=tuple(member.name for member in leaving if not member.retiring))
+    return Steps(add=replicas - len(members))

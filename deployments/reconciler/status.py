@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deployments.models import Pod, Role, Status
-from deployments.runtimes.interface import Preparation
+from deployments.runtimes.interface import NOTHING_TO_PREPARE, Preparation
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,9 @@ class Sight:
     preparation: Preparation
     shortage: str | None = None
     router_problems: Sequence[str] = ()
+    embedder_preparation: Preparation = NOTHING_TO_PREPARE
+    shards_apart: bool = False  # they all run, and are not yet one cluster
+    files_changed: bool = False  # since the pods were started, while the result cache is on
 
     def of(self, role: Role) -> list[Pod]:
         return [pod for pod in self.pods if pod.role == role]
@@ -49,9 +52,24 @@ def judge(sight: Sight) -> Verdict:
         return Verdict(Status.DEGRADED if serving else Status.WAITING, sight.shortage)
 
     unready = [pod for pod in sight.pods if pod.name not in sight.in_service]
+    status, embedder = Status.DEGRADED if serving and has_run else busy, sight.embedder_preparation
+    current = sight.in_service - sight.outdated
+    has_embedder = any(pod.name in current for pod in sight.of(Role.EMBEDDER))
+    if serving and not (embedder.done or has_embedder):
+        if embedder.error:
+            cause = f"Without its embedder, nothing is matched by meaning. {embedder.error}"
+            return Verdict(Status.DEGRADED, cause)
+        return Verdict(status, f"Preparing the embedder. {embedder.step}…", embedder.progress)
     if unready or sight.outdated or not sight.complete:
-        status = Status.DEGRADED if serving and has_run else busy
         return Verdict(status, *_under_way(sight, unready))
+    if sight.shards_apart:
+        return Verdict(status, "The shards of the result cache's Redis are joining into a cluster.")
+    if sight.files_changed:
+        return Verdict(
+            Status.DEGRADED,
+            "The model's files have changed since the pods started, so their answers are not "
+            "cached. Restart the service.",
+        )
     if sight.router_problems:
         return Verdict(Status.DEGRADED, " ".join(sight.router_problems))
     pods = "1 inference pod" if sight.replicas == 1 else f"{sight.replicas} inference pods"

@@ -3,6 +3,7 @@
 from deployments import usage
 from deployments.models import Intent, Role, Service, Status
 from deployments.reconciler.status import Verdict
+from deployments.results import monitoring
 from deployments.runtimes.interface import Runtime
 
 
@@ -10,9 +11,9 @@ def tear_down(service: Service, runtime: Runtime) -> Verdict:
     unfinished = Verdict(Status(service.status), service.reason)
     halted = runtime.halt(service)
     # Routers first: they finish the running requests, for which they need the pods.
-    for roles in ([Role.ROUTER], [Role.INFERENCE, Role.REDIS]):
-        if Role.INFERENCE in roles:
-            usage.collect(service)
+    others = [role for role in Role if role != Role.ROUTER]
+    for collect, roles in ((monitoring.collect, [Role.ROUTER]), (usage.collect, others)):
+        collect(service)
         if not _stop(service, runtime, roles):
             return unfinished
     if not halted:

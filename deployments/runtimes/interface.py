@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from deployments.fit.resources import Capacity
-from deployments.models import Pod, ResourceGroup, Service
+from deployments.models import Pod, ResourceGroup, Role, Service
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class Preparation:
     done: bool = False
 
 
+NOTHING_TO_PREPARE = Preparation(done=True)
+
+
 class Runtime(Protocol):
     def capacity(self, group: ResourceGroup) -> Capacity: ...
 
@@ -32,8 +35,8 @@ class Runtime(Protocol):
     def own_addresses(self) -> list[str]:
         """The CIDRs that a security group's `machine` stands for."""
 
-    def prepare(self, service: Service) -> Preparation:
-        """Works toward having the service's engine and model at hand."""
+    def prepare(self, service: Service, role: Role) -> Preparation:
+        """Works toward having the engine and model of the inference pods, or of the embedder."""
 
     def processes(self, service: Service) -> dict[str, Process]:
         """By pod name. A pod that was never started, or has stopped, is left out."""
@@ -48,7 +51,7 @@ class Runtime(Protocol):
         """Asks the pod to exit. True once nothing of it is left but its log."""
 
     def halt(self, service: Service) -> bool:
-        """Ends the service's preparation. True once it has ended."""
+        """Ends the service's preparations. True once they have ended."""
 
     def forget(self, pod: Pod) -> None:
         """Removes a stopped pod's log."""

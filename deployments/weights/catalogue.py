@@ -5,7 +5,8 @@ from importlib.resources import files
 
 import msgspec
 
-from deployments.weights.facts import ModelFacts
+from deployments.weights.facts import DTYPE_BYTES, ModelFacts
+from inference.config.pod import Task
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True):
@@ -15,6 +16,9 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     tool_call_parser: str | None = None
     reasoning_parser: str | None = None
     gated: bool = False
+    task: Task = "generate"
+    sees_images: bool = False
+    dtype: str = "bfloat16"
     architecture: str
     billion_parameters: float
     shape: dict[str, int]
@@ -25,7 +29,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def weight_bytes(self) -> int:
-        return int(self.billion_parameters * 2e9)
+        return int(self.billion_parameters * 1e9) * DTYPE_BYTES[self.dtype]
 
     def preview(self) -> ModelFacts:
         return ModelFacts(
@@ -33,10 +37,12 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
             revision="",
             architecture=self.architecture,
             full_attention=True,
-            stored_dtype="bfloat16",
+            stored_dtype=self.dtype,
             quantized=False,
             weight_file_bytes=self.weight_bytes,
-            chats=True,
+            chats=self.task == "generate",
+            task=self.task,
+            sees_images=self.sees_images,
             **self.shape,
         )
 

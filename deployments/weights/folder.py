@@ -5,12 +5,10 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from deployments.errors import Refused
-from deployments.weights.facts import ModelFacts, describe, is_needed
-
-DESCRIBING_FILES = ("config.json", "tokenizer_config.json")
+from deployments.weights.description import describe
+from deployments.weights.facts import LAYER_FOLDERS, ModelFacts, is_needed
 
 
 def describe_folder(model: str, roots: Sequence[Path]) -> ModelFacts:
@@ -23,32 +21,27 @@ def describe_folder(model: str, roots: Sequence[Path]) -> ModelFacts:
             "An administrator lists them in KEEPWARM_MODEL_ROOTS.",
         )
     try:
-        files = {path.name: path.stat() for path in folder.iterdir() if is_needed(path.name)}
+        files = needed_files(folder)
     except OSError as error:
         raise Refused.field("model", f"Cannot read {error.filename}: {error.strerror}.") from None
-    stamps = sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in files.items())
-    revision = hashlib.sha256(json.dumps(stamps).encode()).hexdigest()[:40]
     sizes = {name: stat.st_size for name, stat in files.items()}
-    return describe_files(str(folder), revision, folder, sizes)
+    return describe(str(folder), _revision(files), folder, sizes)
 
 
-def describe_files(
-    model: str, revision: str, folder: Path, file_sizes: Mapping[str, int]
-) -> ModelFacts:
-    """`folder` needs to hold only the DESCRIBING_FILES."""
+def present_revision(folder: Path) -> str | None:
+    """None while the folder cannot be read."""
+    try:
+        return _revision(needed_files(folder))
+    except OSError:
+        return None
 
-    def read(name: str) -> Any:
-        try:
-            return json.loads((folder / name).read_bytes())
-        except (OSError, ValueError) as error:
-            raise Refused.field("model", f"Cannot read {name} of {model}: {error}.") from None
 
-    if "config.json" not in file_sizes:
-        raise Refused.field(
-            "model", f"{model} has no config.json. Choose a model in the Hugging Face format."
-        )
-    tokenizer = read("tokenizer_config.json") if "tokenizer_config.json" in file_sizes else {}
-    chats = "chat_template.jinja" in file_sizes or (
-        isinstance(tokenizer, dict) and "chat_template" in tokenizer
-    )
-    return describe(model, revision, read("config.json"), file_sizes, chats)
+def needed_files(folder: Path) -> dict[str, os.stat_result]:
+    paths = (*folder.iterdir(), *folder.glob(f"{LAYER_FOLDERS}/*"))
+    named = {str(path.relative_to(folder)): path for path in paths}
+    return {name: path.stat() for name, path in named.items() if is_needed(name)}
+
+
+def _revision(files: Mapping[str, os.stat_result]) -> str:
+    stamps = sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in files.items())
+    return hashlib.sha256(json.dumps(stamps).encode()).hexdigest()[:40]

@@ -20,8 +20,9 @@ from tqdm.auto import tqdm
 
 from deployments.disk import require_disk
 from deployments.errors import Refused, SetupError
-from deployments.weights.facts import SERVING_FILES, ModelFacts, is_needed
-from deployments.weights.folder import DESCRIBING_FILES, describe_files
+from deployments.weights.description import DESCRIBING_FILES, describe
+from deployments.weights.facts import OTHER_FOLDERS, SERVING_FILES, ModelFacts, is_needed
+from deployments.weights.folder import needed_files
 
 _TIMEOUT_SECONDS = 10
 _UNREACHABLE = (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError)
@@ -37,16 +38,16 @@ def describe_hub_model(model: str, revision: str | None) -> ModelFacts:
         # By the name asked for, so that the cache learns its commit for use without the hub.
         paths = [
             Path(hf_hub_download(model, name, revision=revision))
-            for name in DESCRIBING_FILES
+            for name in DESCRIBING_FILES.values()
             if name in sizes
         ]
     except _FAILURES as error:
         if isinstance(error, _UNREACHABLE) and (folder := _downloaded(model, revision)):
-            sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
-            return describe_files(model, folder.name, folder, sizes)
+            sizes = {name: stat.st_size for name, stat in needed_files(folder).items()}
+            return describe(model, folder.name, folder, sizes)
         field = "revision" if isinstance(error, errors.RevisionNotFoundError) else "model"
         raise Refused.field(field, _explain(model, error)) from None
-    return describe_files(model, commit, paths[0].parent if paths else Path(), sizes)
+    return describe(model, commit, paths[0].parent if paths else Path(), sizes)
 
 
 def download(model: ModelFacts, report: Callable[[int, int], None]) -> Path:
@@ -82,7 +83,7 @@ def download(model: ModelFacts, report: Callable[[int, int], None]) -> Path:
 
 
 def _needed_files(model: str, commit: str) -> dict[str, int]:
-    entries = HfApi().list_repo_tree(model, revision=commit)
+    entries = HfApi().list_repo_tree(model, revision=commit, recursive=True)
     return {e.path: e.size for e in entries if isinstance(e, RepoFile) and is_needed(e.path)}
 
 
@@ -94,7 +95,7 @@ def _downloaded(model: str, revision: str | None) -> Path | None:
                 model,
                 revision=revision,
                 allow_patterns=list(SERVING_FILES),
-                ignore_patterns=["*/*"],
+                ignore_patterns=list(OTHER_FOLDERS),
                 local_files_only=True,
             )
         )

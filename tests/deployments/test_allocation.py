@@ -63,7 +63,7 @@ def test_a_service_takes_its_addresses_from_its_vswitch_until_that_is_full(works
 
 def test_only_a_public_service_listens_beyond_the_machine(service):
     def listens_on(service):
-        return configs.replica_config(allocation.add_pod(service, Role.ROUTER), "").host
+        return configs.replica_config(allocation.add_pod(service, Role.ROUTER), "", "").host
 
     assert listens_on(service).startswith("127.")
     assert listens_on(actions.update(service, {"network": {"public": True}})) == "0.0.0.0"

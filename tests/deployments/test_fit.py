@@ -4,13 +4,17 @@ from hypothesis import strategies as st
 
 from deployments.fit.check import check_fit
 from deployments.fit.resources import Amount, Capacity, Gpu, Room
-from deployments.fit.sizing import GPU_RANK_RUNTIME, reservation
+from deployments.fit.sizing import GPU_RANK_RUNTIME
 from deployments.spec import parse_spec
 from deployments.units import GIB, KIB
 from deployments.weights.catalogue import CATALOGUE
 
 QWEN, SMOL = "Qwen/Qwen3-8B", "HuggingFaceTB/SmolLM2-135M-Instruct"
+EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SEVERAL = "single-machine-multi-gpu"
+
+
+ON = {"enabled": True}
 
 
 def room(memory=24, gpus=0, gpu_memory=80, taken=None, shared=None):
@@ -21,11 +25,16 @@ def room(memory=24, gpus=0, gpu_memory=80, taken=None, shared=None):
 
 def fit(where, model=SMOL, **fields):
     spec = parse_spec({"name": "bot", "model": model} | fields)
-    return check_fit(spec, CATALOGUE[model].preview(), where)
+    return check_fit(spec, CATALOGUE[model].preview(), where, None, CATALOGUE[EMBEDDER].preview())
 
 
 def with_advice(refused):
-    return check_fit(refused.spec.with_values(refused.problem.nearest), refused.model, refused.room)
+    advised = refused.spec.with_values(refused.problem.nearest)
+    return check_fit(advised, refused.model, refused.room, None, refused.embedder)
+
+
+def reserved(fit):
+    return fit.sizing.pod * fit.spec.replicas + fit.beside_pods
 
 
 def test_the_caches_tokens_follow_from_the_models_shape():
@@ -52,7 +61,7 @@ def test_too_large_a_cache_is_refused_with_the_numbers_and_the_largest_that_fits
     assert "24.0 GiB free" in str(refused.problem)
     advised = with_advice(refused)
     assert not advised.problem
-    assert 23.4 * GIB < reservation(advised.spec, advised.sizing).memory <= 24 * GIB
+    assert 23.4 * GIB < reserved(advised).memory <= 24 * GIB
 
 
 def test_what_other_services_have_is_not_offered_again():
@@ -86,6 +95,10 @@ def test_a_small_dev_shm_limits_the_context_cache():
             {"context_cache": {"capacity": "1MiB"}, "model": QWEN},
             "context_cache.capacity",
         ),
+        (room(), {"result_cache": ON | {"redis_memory": "30GiB"}}, "result_cache.redis_memory"),
+        (room(), {"result_cache": ON | {"memory": "30GiB"}}, "result_cache.memory"),
+        (room(), {"result_cache": ON | {"max_memory": "30GiB"}}, "result_cache.max_memory"),
+        (room(5), {"result_cache": ON | {"match": "semantic"}}, "result_cache.match"),
         (room(), {"template": SEVERAL}, "template"),
         (room(), {"cores_per_pod": 3}, "cores_per_pod"),
         (room(64, gpus=2), {"template": SEVERAL}, "gpus_per_pod"),
@@ -120,7 +133,7 @@ def test_what_is_accepted_or_advised_is_within_the_room(model, memory, gpus, rep
         return
     if result.problem:
         result = with_advice(result)
-    total = reservation(result.spec, result.sizing)
+    total = reserved(result)
     assert not result.problem
     assert total.memory <= memory * GIB
     assert total.gpus <= gpus
@@ -132,3 +145,39 @@ def test_a_pod_of_two_ranks_reserves_its_context_cache_once_and_the_runtime_twic
     pod = fit(room(128, gpus=2), QWEN, **sizes).sizing
     assert (pod.gpus, pod.context_tokens) == (2, 131_072)
     assert (pod.pod.memory, pod.pod.shared_memory) == (18 * GIB + 2 * GPU_RANK_RUNTIME, 18 * GIB)
+
+
+def test_the_result_cache_counts_each_routers_memory_and_each_shard():
+    def extra(**settings):
+        on, off = (
+            fit(room(), router={"replicas": 2}, result_cache=settings | {"enabled": enabled})
+            for enabled in (True, False)
+        )
+        return on.beside_pods.memory - off.beside_pods.memory
+
+    assert extra(max_memory="1GiB", shards=3, redis_memory="2GiB") == 8 * GIB
+    assert extra(memory="2GiB", max_memory="3GiB", redis_memory="1GiB") == 5 * GIB
+
+
+def test_the_embedder_takes_ram_and_none_of_the_pods_gpu():
+    exact, semantic = (
+        fit(room(128, gpus=1), QWEN, result_cache=ON | {"match": match})
+        for match in ("exact", "semantic")
+    )
+    assert not semantic.problem
+    assert semantic.sizing.device_cache == exact.sizing.device_cache
+    assert reserved(semantic).gpus == 1
+    assert semantic.beside_pods.memory - exact.beside_pods.memory > 2 * GIB
+
+
+def test_forced_usage_is_refused_only_together_with_the_result_cache():
+    engine = {"args": ["--enable-force-include-usage"]}
+    assert not fit(room(), engine=engine).problem
+    assert fit(room(), engine=engine, result_cache=ON).problem.path == "engine.args"
+
+
+def test_an_embedding_model_fits_without_a_context_cache_and_keeps_its_precision():
+    on_cpu, on_gpu = fit(room(), EMBEDDER), fit(room(64, gpus=1), EMBEDDER)
+    assert not on_cpu.problem
+    assert on_cpu.sizing.context_cache == on_cpu.parts_beside_pods["Redis"] == 0
+    assert (on_cpu.sizing.dtype, on_gpu.sizing.dtype) == ("float32", "float16")

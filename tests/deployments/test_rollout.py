@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from deployments.reconciler.rollout import Member, Steps, next_steps
+from deployments.reconciler.rollout import Member, Steps, next_steps, steps_together
 
 
 def roll(old, replicas, slots):
@@ -45,3 +45,11 @@ def test_a_failed_new_pod_stops_the_update():
 def test_scaling_down_gives_up_a_pod_that_is_not_ready_before_a_warm_one():
     members = [Member("a", ready=False), Member("b"), Member("c")]
     assert next_steps(members, replicas=2, room=0) == Steps(retire=("a",))
+
+
+def test_new_shards_come_only_when_every_old_one_is_gone():
+    old = [Member(name, current=False) for name in "ab"]
+    assert steps_together(old, replicas=3) == Steps(retire=("a", "b"))
+    assert steps_together([replace(old[0], retiring=True)], replicas=3) == Steps()
+    assert steps_together([], replicas=3) == Steps(add=3)
+    assert steps_together([Member("a")], replicas=0) == Steps(retire=("a",))

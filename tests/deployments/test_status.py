@@ -76,3 +76,22 @@ def test_an_old_pod_may_come_back_although_the_new_model_cannot_be_had():
 def test_a_routers_complaint_degrades_a_service_whose_pods_all_run():
     found = verdict(Status.RUNNING, UP, OTHER_UP, router_problems=["Block sizes differ."])
     assert (found.status, found.reason) == (Status.DEGRADED, "Block sizes differ.")
+
+
+def test_an_embedder_that_cannot_be_had_degrades_the_service_and_does_not_end_it():
+    old = Pod(name="old", role=Role.EMBEDDER, status=Status.RUNNING)
+    for pods in ([UP], [UP, old]):
+        found = verdict(Status.UPDATING, *pods, embedder_preparation=BROKEN)
+        assert (found.status, found.gives_up) == (Status.DEGRADED, False)
+        assert found.reason.endswith("It is gated.")
+
+
+def test_the_embedders_download_is_shown_with_its_progress():
+    found = verdict(Status.UPDATING, UP, embedder_preparation=Preparation("Downloading", 0.5))
+    assert (found.status, found.progress) == (Status.UPDATING, 0.5)
+    assert "embedder" in found.reason
+
+
+def test_a_service_does_not_count_as_running_until_its_shards_are_a_cluster():
+    assert verdict(Status.STARTING, UP, shards_apart=True).status == Status.STARTING
+    assert verdict(Status.RUNNING, UP, shards_apart=True).status == Status.DEGRADED

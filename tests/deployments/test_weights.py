@@ -6,6 +6,7 @@ import pytest
 from deployments import actions
 from deployments.errors import Refused, SetupError
 from deployments.weights import hub as hub_client
+from deployments.weights.facts import ModelFacts
 from deployments.weights.lookup import look_up
 from tests.standin.model import SHAPE, kv_bytes_per_token, write_model
 
@@ -67,8 +68,10 @@ def test_new_weights_in_the_same_folder_are_a_new_revision(model):
 
 
 def test_a_folder_that_is_no_servable_model_is_refused_with_the_cause(model):
-    configure(model, architectures=["BertModel"])
-    assert "BertModel" in refusal(model)
+    configure(model, architectures=["BertForTokenClassification"])
+    assert "BertForTokenClassification" in refusal(model)
+    configure(model, architectures=["T5ForConditionalGeneration"], is_encoder_decoder=True)
+    assert "Choose a decoder" in refusal(model)
     configure(model, num_hidden_layers=0)
     assert "num_hidden_layers" in refusal(model)
     Path(model, "config.json").write_text("{")
@@ -98,3 +101,75 @@ def test_the_context_cache_is_refused_by_name_without_full_attention(workspace, 
 def test_a_window_that_is_turned_off_is_full_attention(model):
     configure(model, sliding_window=131072, use_sliding_window=False)
     assert look_up(model, None).full_attention
+
+
+def modules(*kinds):
+    listed = enumerate(kinds, 1)
+    return json.dumps(
+        [{"type": f"sentence_transformers.models.{k}", "path": f"{n}_{k}"} for n, k in listed]
+    )
+
+
+@pytest.mark.parametrize(
+    ("architecture", "layers", "task"),
+    [
+        ("Qwen3ForCausalLM", [], "generate"),
+        ("Qwen3ForCausalLM", ["Pooling"], "embed"),
+        ("XLMRobertaModel", [], "embed"),
+        ("BertForSequenceClassification", [], "classify"),
+    ],
+)
+def test_a_models_task_follows_from_its_files(model, architecture, layers, task):
+    configure(model, architectures=[architecture])
+    Path(model, "modules.json").write_text(modules(*layers))
+    assert look_up(model, None).task == task
+
+
+def test_an_encoder_takes_no_more_tokens_than_its_tokenizer_and_its_makers_allow(model):
+    Path(model, "tokenizer_config.json").write_text('{"model_max_length": 512}')
+    assert look_up(model, None).max_tokens == SHAPE["max_position_embeddings"]
+    configure(model, architectures=["RobertaModel"], max_position_embeddings=514)
+    assert look_up(model, None).max_tokens == 512
+    Path(model, "sentence_bert_config.json").write_text('{"max_seq_length": 128}')
+    assert look_up(model, None).max_tokens == 128
+
+
+def test_a_vision_model_is_sized_by_its_text_part_and_keeps_the_context_cache(workspace, model):
+    config = {"architectures": ["Qwen3VLForConditionalGeneration"], "vision_config": {}}
+    Path(model, "config.json").write_text(json.dumps(config | {"text_config": SHAPE}))
+    service = actions.deploy(workspace, {"name": "bot", "model": model})
+    assert (service.model.sees_images, service.has_context_cache) == (True, True)
+    assert (service.model.stored_dtype, service.sizing.token_bytes) == (
+        "bfloat16",
+        kv_bytes_per_token(),
+    )
+
+
+def test_an_embedding_models_last_layers_are_downloaded_and_must_be_safetensors(hub):
+    files = {
+        "modules.json": modules("Pooling", "Dense").encode(),
+        "1_Pooling/config.json": b"{}",
+        "2_Dense/pytorch_model.bin": b"pickle",
+        "onnx/config.json": b"{}",
+    }
+    hub.publish("acme/pickled", files)
+    assert "no 2_Dense/model.safetensors" in refusal("acme/pickled")
+
+    hub.publish("acme/embedder", files | {"2_Dense/model.safetensors": b"weights"})
+    model = look_up("acme/embedder", None)
+    folder = hub_client.download(model, lambda *_: None)
+    nested = {str(path.relative_to(folder)) for path in folder.glob("*/*")}
+    assert nested == {"1_Pooling/config.json", "2_Dense/model.safetensors"}
+    hub.shutdown()
+    hub.server_close()
+    assert hub_client.describe_hub_model("acme/embedder", None) == model
+
+
+def test_a_list_of_modules_that_is_none_is_refused_by_its_name(model):
+    Path(model, "modules.json").write_text('{"type": 1}')
+    assert "Cannot read modules.json" in refusal(model)
+
+
+def test_facts_stored_before_models_had_tasks_are_those_of_a_text_generator(model):
+    facts = look_up(model, None)
+    assert ModelFacts.model_validate(facts.model_dump(exclude={"task", "sees_images"})) == facts

@@ -1,13 +1,22 @@
 """How a Redis is run: in memory only, since all that it holds can be made again."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from deployments.disk import write_private
 from deployments.runtimes.local.program import Launch, Program
 
+_DAY_MS = 86_400_000
+
 
 def redis_launch(
-    program: Program, server: Path, address: str, port: int, password: str, memory: int
+    program: Program,
+    server: Path,
+    address: str,
+    port: int,
+    password: str,
+    memory: int,
+    more: Mapping[str, object] | None = None,
 ) -> Launch:
     settings = {
         "bind": address,
@@ -16,7 +25,24 @@ def redis_launch(
         "maxmemory": memory,
         "maxmemory-policy": "noeviction",
         "save": '""',
+        **(more or {}),
     }
     file = program.folder / "redis.conf"
     write_private(file, "".join(f"{name} {value}\n" for name, value in settings.items()).encode())
     return Launch([str(server), str(file)])
+
+
+def shard_settings(address: str, shards: int) -> dict[str, object]:
+    """A shard notes its cluster in its folder, and so rejoins it unaided after a restart."""
+    cluster = {
+        "cluster-enabled": "yes",
+        # On loopback the others would otherwise know it as 127.0.0.1.
+        "cluster-announce-ip": address,
+        "bind-source-addr": address,
+        "cluster-require-full-coverage": "no",
+        "cluster-allow-reads-when-down": "yes",
+        # There is no replica to fail over to, and a shard that knew itself to be in the minority
+        # would refuse writes.
+        "cluster-node-timeout": _DAY_MS,
+    }
+    return {"maxmemory-policy": "volatile-lfu", **(cluster if shards > 1 else {})}

@@ -17,10 +17,11 @@ from deployments.fit.resources import Capacity
 from deployments.home import Home
 from deployments.models import Pod, ResourceGroup, Role, Service
 from deployments.models.services import REDIS_PORT
-from deployments.runtimes.interface import Preparation, Process
-from deployments.runtimes.local import machine, preparation, tools
+from deployments.runtimes.interface import NOTHING_TO_PREPARE, Preparation, Process
+from deployments.runtimes.local import machine, preparer, tools
+from deployments.runtimes.local.preparer import PREPARATIONS
 from deployments.runtimes.local.program import Launch, Program
-from deployments.runtimes.local.redis import redis_launch
+from deployments.runtimes.local.redis import redis_launch, shard_settings
 from deployments.runtimes.local.supervisor import Supervisor
 from deployments.units import show_size
 from inference.client import remove_leftovers
@@ -28,8 +29,6 @@ from inference.config.command import engine_command
 from inference.config.pod import PodConfig
 
 _POD_FILE = "pod.json"
-_PREPARATION = "preparation"  # no pod's name, since those hold a hyphen
-_MOST_PREPARATION_RUNS = 3
 
 
 class LocalRuntime:
@@ -66,30 +65,12 @@ class LocalRuntime:
     def own_addresses(self) -> list[str]:
         return ["127.0.0.0/8", *(f"{address}/32" for address in machine.addresses())]
 
-    def prepare(self, service: Service) -> Preparation:
-        program = self._program(service, _PREPARATION)
-        chosen = settings.KEEPWARM_ENGINE_PYTHON
-        order = preparation.Order(
-            model=service.model.model_dump_json(),
-            device=service.sizing.device,
-            cache=str(settings.KEEPWARM_CACHE),
-            chosen_python=str(chosen) if chosen else None,
-            generation=service.generation,
-        )
-        order_file, encoded = program.folder / preparation.ORDER_FILE, msgspec.json.encode(order)
-        is_ordered = order_file.exists() and order_file.read_bytes() == encoded
-        if is_ordered and program.supervisor_file.exists():
-            state = self._prepared(service)
-            if not state.python and program.last_run().number > _MOST_PREPARATION_RUNS:
-                return Preparation(error=f"Preparing keeps failing; see {program.log_path}.")
-            return Preparation(state.step, state.progress, state.error, bool(state.python))
-        if self._supervisor.stop(program):
-            (program.folder / preparation.STATE_FILE).unlink(missing_ok=True)
-            write_private(order_file, encoded)
-            command = [sys.executable, "-m", preparation.__name__]
-            launch = Launch(command, inherits_environment=True, runs_once=True)
-            self._supervisor.start(program, launch)
-        return Preparation(preparation.State().step)
+    def prepare(self, service: Service, role: Role) -> Preparation:
+        program = self._program(service, PREPARATIONS[role])
+        if order := preparer.order_for(service, role):
+            return preparer.advance(self._supervisor, program, order)
+        self._supervisor.stop(program)
+        return NOTHING_TO_PREPARE
 
     def processes(self, service: Service) -> dict[str, Process]:
         found = {}
@@ -106,6 +87,8 @@ class LocalRuntime:
             Role.INFERENCE: self._engine_launch,
             Role.ROUTER: self._router_launch,
             Role.REDIS: self._redis_launch,
+            Role.RESULTS: self._redis_launch,
+            Role.EMBEDDER: self._engine_launch,
         }[Role(pod.role)]
         self._supervisor.start(program, launch(pod, program))
 
@@ -121,7 +104,8 @@ class LocalRuntime:
         return True
 
     def halt(self, service: Service) -> bool:
-        return self._supervisor.stop(self._program(service, _PREPARATION))
+        ended = [self._supervisor.stop(self._program(service, n)) for n in PREPARATIONS.values()]
+        return all(ended)
 
     def forget(self, pod: Pod) -> None:
         shutil.rmtree(self._program(pod.service, pod.name).folder, ignore_errors=True)
@@ -156,13 +140,6 @@ class LocalRuntime:
     def _snapshot_path(self, service: Service) -> Path:
         return self._folder(service) / "snapshot.json"
 
-    def _prepared(self, service: Service) -> preparation.State:
-        file = self._program(service, _PREPARATION).folder / preparation.STATE_FILE
-        try:
-            return msgspec.json.decode(file.read_bytes(), type=preparation.State)
-        except FileNotFoundError:
-            return preparation.State()
-
     def _pod_config(self, pod: Pod) -> PodConfig | None:
         file = self._program(pod.service, pod.name).folder / _POD_FILE
         try:
@@ -171,8 +148,14 @@ class LocalRuntime:
             return None
 
     def _engine_launch(self, pod: Pod, program: Program) -> Launch:
-        prepared, file = self._prepared(pod.service), program.folder / _POD_FILE
-        write_private(file, msgspec.json.encode(configs.pod_config(pod, str(prepared.model_path))))
+        prepared = preparer.state_of(self._program(pod.service, PREPARATIONS[Role(pod.role)]))
+        if pod.role == Role.EMBEDDER:
+            cores = self.capacity(pod.service.resource_group).cores
+            config = configs.embedder_config(pod, str(prepared.model_path), cores)
+        else:
+            config = configs.pod_config(pod, str(prepared.model_path))
+        file = program.folder / _POD_FILE
+        write_private(file, msgspec.json.encode(config))
         environment = {"PYTHONPATH": str(self._engine_path())}
         if (libraries := tools.engine_libraries(Path(str(prepared.python)))).exists():
             environment["LD_LIBRARY_PATH"] = str(libraries)
@@ -190,7 +173,9 @@ class LocalRuntime:
         return link.parent
 
     def _router_launch(self, pod: Pod, program: Program) -> Launch:
-        config = configs.replica_config(pod, str(self._snapshot_path(pod.service)))
+        results = self._folder(pod.service) / "results"
+        results.mkdir(mode=0o700, exist_ok=True)
+        config = configs.replica_config(pod, str(self._snapshot_path(pod.service)), str(results))
         file = program.folder / "replica.json"
         write_private(file, msgspec.json.encode(config))
         command = [sys.executable, "-m", "router", str(file)]
@@ -199,7 +184,8 @@ class LocalRuntime:
     def _redis_launch(self, pod: Pod, program: Program) -> Launch:
         service = pod.service
         server = tools.redis_server(settings.KEEPWARM_CACHE, settings.KEEPWARM_REDIS_SERVER)
-        memory = service.spec.redis.memory
-        return redis_launch(
-            program, server, pod.address, REDIS_PORT, service.redis_password, memory
-        )
+        password, more = service.redis_password, None
+        if pod.role == Role.RESULTS:
+            password = service.shard_password
+            more = shard_settings(pod.address, len(service.shard_addresses))
+        return redis_launch(program, server, pod.address, REDIS_PORT, password, pod.memory, more)

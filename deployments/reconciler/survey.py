@@ -1,0 +1,93 @@
+"""What a pass finds when it looks at a service's processes."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from deployments import configs, snapshots
+from deployments.models import Pod, Role, Service, Status
+from deployments.reconciler import health
+from deployments.reconciler.status import Sight
+from deployments.runtimes.interface import Runtime
+from router.client import form_cluster
+
+ENGINES = (Role.INFERENCE, Role.EMBEDDER)
+
+
+class Survey:
+    """Making one probes the pods, and brings shards and routers up to date to hear from them."""
+
+    def __init__(self, service: Service, runtime: Runtime) -> None:
+        self._service = service
+        self.pods = list(service.pods.all())
+        self._fingerprints = {role.value: configs.fingerprint(service, role) for role in Role}
+        self._answers = configs.answers(service)
+        self._preparations = {role: runtime.prepare(service, role) for role in ENGINES}
+        self.processes = runtime.processes(service)
+        self._shards_apart = self._shards_stay_apart(self._probe(runtime))
+        self.routers = snapshots.publish(service)
+
+    def of(self, role: Role) -> list[Pod]:
+        return [pod for pod in self.pods if pod.role == role]
+
+    def is_prepared(self, role: Role) -> bool:
+        return self._preparations.get(role, self._preparations[Role.INFERENCE]).done
+
+    def is_outdated(self, pod: Pod) -> bool:
+        return pod.fingerprint != self._fingerprints[pod.role]
+
+    def is_in_service(self, pod: Pod) -> bool:
+        if pod.status != Status.RUNNING or pod.name not in self.processes:
+            return False
+        if pod.role == Role.ROUTER:
+            return self.routers.get(pod.name) is not None
+        return pod.role != Role.INFERENCE or all(
+            any(seen.name == pod.name and seen.healthy for seen in state.pods)
+            for state in self.routers.values()
+            if state
+        )
+
+    def note_start(self, pod: Pod) -> None:
+        """At every start, and not only the first, a pod reads its model's folder anew."""
+        if pod.role == Role.INFERENCE and not self.is_outdated(pod):
+            pod.answers = self._answers
+            pod.save(update_fields=["answers"])
+
+    def sight(self, shortage: str | None) -> Sight:
+        service = self._service
+        problems = (text for state in self.routers.values() if state for text in state.problems)
+        differing = any(pod.answers != self._answers for pod in self.of(Role.INFERENCE))
+        return Sight(
+            previous=Status(service.status),
+            replicas=service.spec.replicas,
+            pods=self.pods,
+            in_service=frozenset(pod.name for pod in self.pods if self.is_in_service(pod)),
+            outdated=frozenset(pod.name for pod in self.pods if self.is_outdated(pod)),
+            complete=all(len(self.of(role)) == configs.replicas(service, role) for role in Role),
+            preparation=self._preparations[Role.INFERENCE],
+            shortage=shortage,
+            router_problems=list(dict.fromkeys(problems)),
+            embedder_preparation=self._preparations[Role.EMBEDDER],
+            shards_apart=self._shards_apart,
+            files_changed=differing and service.spec.result_cache.enabled,
+        )
+
+    def _probe(self, runtime: Runtime) -> list[Pod]:
+        """Updates each pod's status, and gives those that answered."""
+        live = [
+            pod
+            for pod in self.pods
+            if pod.name in self.processes and not pod.is_over and pod.status != Status.STOPPING
+        ]
+        with ThreadPoolExecutor(max_workers=16) as probes:
+            answered = dict(zip(live, probes.map(health.answers, live), strict=True))
+        for pod in live:
+            process = self.processes[pod.name]
+            if process.run > max(1, pod.run):
+                self.note_start(pod)
+            health.observe(pod, process, answered[pod], runtime)
+        return [pod for pod in live if answered[pod]]
+
+    def _shards_stay_apart(self, answering: list[Pod]) -> bool:
+        """Joins them once all answer. True if that has yet to take effect."""
+        urls = configs.result_redis_urls(self._service)
+        up = [pod for pod in answering if pod.role == Role.RESULTS and not self.is_outdated(pod)]
+        return len(up) == len(urls) > 1 and not form_cluster(urls)
