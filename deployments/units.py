@@ -67,7 +67,17 @@ def show_size(size: float) -> str:
         return f"{size / GIB:,.1f} GiB"
     if size >= MIB:
         return f"{size / MIB:.0f} MiB"
-    return f"{size / KIB:.4g} KiB" if size else "0"
+    if size >= KIB:
+        return f"{size / KIB:.4g} KiB"
+    return f"{size:.0f} B" if size else "0"
+
+
+def show_duration(seconds: float) -> str:
+    """A rounded duration, for reading."""
+    for unit, factor in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= factor:
+            return f"{seconds // factor:.0f} {unit}"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
 
 
 def round_down(size: int) -> int:

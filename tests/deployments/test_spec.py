@@ -108,5 +108,68 @@ def test_an_absurd_size_is_refused(typed):
     assert "redis.memory" in errors(redis={"memory": typed})
 
 
-def test_the_result_cache_cannot_be_turned_on():
-    assert "no result cache" in errors(result_cache={"enabled": True})["result_cache.enabled"]
+def test_the_result_cache_is_off_and_then_exact_with_nothing_sampled():
+    assert not spec().result_cache.enabled
+    cache = spec(result_cache={"enabled": True}).result_cache
+    assert (cache.match, cache.images, cache.sampled_ttl) == ("exact", "content", None)
+
+
+def test_kinds_are_read_as_people_type_them():
+    typed = [
+        "E-mail",
+        "email addresses",
+        " Phone number",
+        "Bank card",
+        "credit cards",
+        "chinese_ID",
+    ]
+    cache = spec(result_cache={"sensitive_kinds": typed}).result_cache
+    assert cache.sensitive_kinds == ("email", "phone", "bank_card", "chinese_id")
+
+
+@pytest.mark.parametrize("typed", [0, "0", "0B", "Off", False])
+def test_the_disk_tier_is_turned_off_as_people_would_try(typed):
+    assert spec(result_cache={"disk": typed}).result_cache.disk == 0
+
+
+def test_a_stored_result_cache_reads_back_unchanged_with_its_patterns_spaces():
+    section = {"sensitive_patterns": [r" no\. \d+ "], "memory": "32MiB", "max_entry": "4KiB"}
+    first = spec(result_cache=section | {"disk": 0, "sampled_ttl": "1h"})
+    assert first.result_cache.sensitive_patterns == (r" no\. \d+ ",)
+    assert parse_spec(first.document()) == first
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "said"),
+    [
+        ("match", "fuzzy", "normalized"),
+        ("ttl", "0s", "between 1s and 365d"),
+        ("sampled_ttl", "61m", "the ttl, which is 1h"),
+        ("similarity", 90, "less than or equal to 1"),
+        ("similarity", "nan", "finite"),
+        ("similarity", True, "a number"),
+        ("image_distance", 17, "16"),
+        ("max_entry", "1GiB", "64MiB"),
+        ("memory", "1MiB", "at least 16MiB"),
+        ("max_memory", "1MiB", "at least 16MiB"),
+        ("redis_memory", "1MiB", "at least 16MiB"),
+        ("shards", 0, "greater than or equal to 1"),
+        ("redis_timeout_ms", 0, "greater than or equal to 1"),
+        ("disk", "1MiB", "0 to turn it off"),
+        ("sensitive_kinds", ["passport"], "bank_card"),
+        ("sensitive_kinds", "email", "a list"),
+        ("sensitive_patterns", [r"(a)\1"], "back-references"),
+        ("sensitive_patterns", ["a*"], "matches empty text"),
+        ("sensitive_patterns", ["a\nb"], "one line"),
+        ("sensitive_fields", [" "], "at least 1"),
+        ("shard", 3, "Did you mean shards?"),
+    ],
+)
+def test_a_bad_setting_of_the_result_cache_says_what_would_do(field, typed, said):
+    assert said in errors(result_cache={field: typed})[f"result_cache.{field}"]
+
+
+@pytest.mark.parametrize("rules", ["sensitive_kinds", "sensitive_patterns", "sensitive_fields"])
+def test_perceptual_matching_is_refused_beside_rules_that_it_could_not_keep(rules):
+    found = errors(result_cache={"images": "perceptual", rules: ["email"]})
+    assert "Set images to content" in found[f"result_cache.{rules}"]

@@ -1,27 +1,16 @@
-"""The service spec. The wizard, the REST API and files all validate through `parse_spec`."""
+"""A service's spec, section by section."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationError,
-    ValidationInfo,
-    WithJsonSchema,
-    field_validator,
-    model_validator,
-)
-from pydantic_core import ErrorDetails
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from deployments import units
-from deployments.errors import FieldErrors, Refused
+from deployments.errors import Refused
+from deployments.spec.documents import merge, nest
+from deployments.spec.fields import AnyCase, Count, Duration, RedisMemory, Section, Size, Text
+from deployments.spec.result_cache import ResultCacheSpec
 from deployments.weights.catalogue import canonical_model
 from inference.config.arguments import REASONING_PARSERS, TOOL_CALL_PARSERS, check_engine_args
 
@@ -31,15 +20,8 @@ PARSER_CHOICES = {
     "reasoning_parser": (NO_PARSER, *sorted(REASONING_PARSERS)),
 }
 
-
-def _lowercase(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _not_a_switch(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("Give a whole number.")
-    return value
+Dtype = Literal["bfloat16", "float16", "float32"]
+Template = Literal["single-machine", "single-machine-multi-gpu"]
 
 
 def _check_name(name: str) -> str:
@@ -55,44 +37,6 @@ def _check_domain(domain: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", domain):
         raise ValueError(f"{domain!r} is not a host name. Write it as images.example.com.")
     return domain
-
-
-def _check_printable(text: str) -> str:
-    if not text.isprintable():
-        raise ValueError("This holds an invisible character. Type it again.")
-    return text
-
-
-AnyCase = BeforeValidator(_lowercase)
-Count = Annotated[int, BeforeValidator(_not_a_switch)]
-Text = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_check_printable)]
-Size = Annotated[
-    int,
-    BeforeValidator(units.parse_size),
-    PlainSerializer(units.write_size),
-    WithJsonSchema({"type": "string", "examples": ["1GiB"]}),
-]
-Duration = Annotated[
-    int,
-    BeforeValidator(units.parse_duration),
-    PlainSerializer(units.write_duration),
-    WithJsonSchema({"type": "string", "examples": ["10m"]}),
-]
-Dtype = Literal["bfloat16", "float16", "float32"]
-Template = Literal["single-machine", "single-machine-multi-gpu"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_default(cls, fields: object) -> object:
-        if not isinstance(fields, Mapping):
-            return fields
-        return {k: v for k, v in fields.items() if v is not None or k not in cls.model_fields}
 
 
 class EngineSpec(Section):
@@ -140,7 +84,9 @@ class ContextCacheSpec(Section):
         None, description="RAM for the context cache in each pod, all its GPUs together."
     )
     eviction: Annotated[Literal["lru", "conversation"], AnyCase] = Field(
-        "lru", description="What goes when the cache is full. Nothing expires by age."
+        "lru",
+        description="What goes when the cache is full. Keeping conversations gains most where "
+        "the cache is small for the traffic.",
     )
 
 
@@ -165,39 +111,9 @@ class RouterSpec(Section):
 
 
 class RedisSpec(Section):
-    memory: Size = Field(
+    memory: RedisMemory = Field(
         256 * units.MIB, description="Redis holds the index of blocks, never the blocks themselves."
     )
-
-    @field_validator("memory")
-    @classmethod
-    def _enough_to_start(cls, memory: int) -> int:
-        if memory < 16 * units.MIB:
-            raise ValueError("Redis needs at least 16MiB.")
-        return memory
-
-
-class ResultCacheSpec(Section):
-    enabled: bool = False
-    match: Annotated[Literal["exact", "normalized", "semantic"], AnyCase] = "exact"
-    ttl: Duration = 3600
-    sampled_ttl: Duration | None = None
-    consistency: Annotated[Literal["eventual", "strong"], AnyCase] = "eventual"
-    similarity: float = 0.9
-    embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    images: Annotated[Literal["content", "perceptual"], AnyCase] = "content"
-    image_distance: Count = 10
-    max_entry: Size = units.MIB
-    memory: Size | None = None
-    max_memory: Size = 256 * units.MIB
-    shards: Count = 1
-    redis_memory: Size = 256 * units.MIB
-    redis_timeout_ms: Count | None = None
-    disk: Size = 1024 * units.MIB
-    sensitive_action: Annotated[Literal["skip", "mask"], AnyCase] = "skip"
-    sensitive_kinds: tuple[str, ...] = ()
-    sensitive_patterns: tuple[str, ...] = ()
-    sensitive_fields: tuple[str, ...] = ()
 
 
 class NetworkSpec(Section):
@@ -259,57 +175,4 @@ class ServiceSpec(Section):
 def parse_spec(document: object) -> ServiceSpec:
     if not isinstance(document, Mapping):
         raise Refused.field("spec", "A spec is a mapping with at least a name and a model.")
-    try:
-        return ServiceSpec.model_validate(document)
-    except ValidationError as invalid:
-        errors: FieldErrors = {}
-        for error in invalid.errors():
-            path = ".".join(part for part in error["loc"] if isinstance(part, str))
-            errors.setdefault(path or "spec", []).append(_message(error))
-        raise Refused(errors) from None
-
-
-def section_at(path: str) -> type[Section]:
-    """The section that holds the field at a dotted path."""
-    section: Any = ServiceSpec
-    for name in path.split(".")[:-1]:
-        section = section.model_fields[name].annotation
-    return section  # type: ignore[no-any-return]
-
-
-def _message(error: ErrorDetails) -> str:
-    match error["type"]:
-        case "value_error":
-            return str(error["ctx"]["error"])
-        case "missing":
-            return "This is required."
-        case "model_type":
-            return "Give a mapping of settings."
-        case "tuple_type":
-            return "Give a list."
-        case "extra_forbidden":
-            *parents, name = map(str, error["loc"])
-            known = list(section_at(".".join([*parents, ""])).model_fields)
-            nearest = difflib.get_close_matches(name, known, n=1)
-            hint = f"Did you mean {nearest[0]}?" if nearest else f"Known: {', '.join(known)}."
-            return f"Unknown field. {hint}"
-    return f"{error['msg']}."
-
-
-def merge(document: Mapping[str, Any], patch: Mapping[str, Any]) -> dict[str, Any]:
-    def merged(old: Any, new: Any) -> Any:
-        return merge(old, new) if isinstance(old, Mapping) and isinstance(new, Mapping) else new
-
-    return {**document, **{key: merged(document.get(key), value) for key, value in patch.items()}}
-
-
-def nest(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Turns {"engine.dtype": x} into {"engine": {"dtype": x}}."""
-    document: dict[str, Any] = {}
-    for path, value in values.items():
-        section, dot, name = path.partition(".")
-        if dot and section not in values:
-            document.setdefault(section, {})[name] = value
-        else:
-            document[path] = value
-    return document
+    return ServiceSpec.parse(document)

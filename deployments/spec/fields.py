@@ -1,0 +1,115 @@
+"""What the spec's sections are made of, and how their faults are told."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from deployments import units
+from deployments.errors import FieldErrors, Refused
+
+
+def _lowercase(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("Give a whole number.")
+    return value
+
+
+def _check_printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("This holds an invisible character. Type it again.")
+    return text
+
+
+def at_least(least: int) -> AfterValidator:
+    def check(size: int) -> int:
+        if size < least:
+            raise ValueError(f"Give at least {units.write_size(least)}.")
+        return size
+
+    return AfterValidator(check)
+
+
+AnyCase = BeforeValidator(_lowercase)
+Count = Annotated[int, BeforeValidator(_not_a_switch)]
+Text = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_check_printable)]
+Size = Annotated[
+    int,
+    BeforeValidator(units.parse_size),
+    PlainSerializer(units.write_size),
+    WithJsonSchema({"type": "string", "examples": ["1GiB"]}),
+]
+Duration = Annotated[
+    int,
+    BeforeValidator(units.parse_duration),
+    PlainSerializer(units.write_duration),
+    WithJsonSchema({"type": "string", "examples": ["10m"]}),
+]
+RedisMemory = Annotated[Size, at_least(16 * units.MIB)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_default(cls, fields: object) -> object:
+        if not isinstance(fields, Mapping):
+            return fields
+        return {k: v for k, v in fields.items() if v is not None or k not in cls.model_fields}
+
+    @classmethod
+    def parse(cls, document: Mapping[Any, object]) -> Self:
+        try:
+            return cls.model_validate(document)
+        except ValidationError as invalid:
+            errors: FieldErrors = {}
+            for error in invalid.errors():
+                path = ".".join(part for part in error["loc"] if isinstance(part, str))
+                errors.setdefault(path or "spec", []).append(_message(error, cls))
+            raise Refused(errors) from None
+
+    @classmethod
+    def section_at(cls, path: str) -> type["Section"]:
+        """The section that holds the field at a dotted path."""
+        section: Any = cls
+        for name in path.split(".")[:-1]:
+            section = section.model_fields[name].annotation
+        return section  # type: ignore[no-any-return]
+
+
+def _message(error: ErrorDetails, root: type[Section]) -> str:
+    match error["type"]:
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "missing":
+            return "This is required."
+        case "model_type":
+            return "Give a mapping of settings."
+        case "tuple_type":
+            return "Give a list."
+        case "extra_forbidden":
+            *parents, name = map(str, error["loc"])
+            known = list(root.section_at(".".join([*parents, ""])).model_fields)
+            nearest = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {nearest[0]}?" if nearest else f"Known: {', '.join(known)}."
+            return f"Unknown field. {hint}"
+    return f"{error['msg']}."
