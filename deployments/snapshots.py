@@ -2,27 +2,37 @@
 
 import hashlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 from django.db import transaction
 
-from deployments.models import Pod, Role, SecurityGroup, Service, Status
+from deployments.models import Role, SecurityGroup, Service, Status
+from deployments.results import generations, replicas
+from deployments.results.settings import settings_of
 from deployments.runtimes.registry import runtime_of
-from router.client import RouterClient, RouterUnreachable
+from router.client import RouterClient, announce_generation
 from router.config import PodAddress, ReplicaState, Snapshot, TenantKey
 
 
 def publish(service: Service) -> dict[str, ReplicaState | None]:
     """The state of each router with the present snapshot in force; None if it did not answer."""
     snapshot = store(service)
-    routers = service.pods.filter(role=Role.ROUTER).exclude(status=Status.STOPPED)
-    return {pod.name: _push(pod, service.secret, snapshot) for pod in routers}
+    routers = list(service.pods.filter(role=Role.ROUTER).exclude(status=Status.STOPPED))
+    with ThreadPoolExecutor(max_workers=1) as beside:
+        pushes = beside.submit(replicas.ask, routers, lambda client: _push(client, snapshot))
+        _announce(service, snapshot)
+        states = pushes.result()
+    if None in states.values():
+        _announce(service, snapshot)  # the wait may have used up much of the lease
+    return states
 
 
 def store(service: Service, rewrite: bool = False) -> Snapshot:
     # The file is written under the lock, so that an older snapshot never replaces a newer one.
     with transaction.atomic():
         service = Service.objects.select_for_update().get(pk=service.pk)
+        generations.prune(service)
         content = _content(service)
         digest = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
         changed = digest != service.snapshot_digest
@@ -48,15 +58,18 @@ def _content(service: Service) -> Snapshot:
         service=service.name,
         model_names=(service.name, *models) if len(models) == 1 else (service.name,),
         pods=tuple(
-            PodAddress(name=pod.name, url=pod.url, draining=bool(pod.retiring_since))
+            PodAddress(
+                name=pod.name, url=pod.url, draining=bool(pod.retiring_since), answers=pod.answers
+            )
             for pod in pods
         ),
         keys=tuple(TenantKey(digest=key.digest, tenant=key.tenant) for key in service.keys.all()),
         allowed_sources=_allowed_sources(service),
         media_domains=spec.router.media_domains,
-        redis_url=service.redis_url if spec.context_cache.enabled else None,
+        redis_url=service.redis_url if service.has_context_cache else None,
         request_timeout_seconds=spec.router.request_timeout,
         max_retries=spec.router.max_retries,
+        result_cache=settings_of(service),
     )
 
 
@@ -69,10 +82,12 @@ def _allowed_sources(service: Service) -> tuple[str, ...]:
     return tuple(cidr for source in group.sources for cidr in named.get(source, [source]))
 
 
-def _push(router: Pod, secret: str, snapshot: Snapshot) -> ReplicaState | None:
-    client = RouterClient(router.url, secret)
-    try:
-        state = client.state()
-        return state if state.snapshot_version >= snapshot.version else client.push(snapshot)
-    except RouterUnreachable:
-        return None
+def _push(router: RouterClient, snapshot: Snapshot) -> ReplicaState:
+    state = router.state()
+    is_behind = state.unconfirmed or state.snapshot_version < snapshot.version
+    return router.push(snapshot) if is_behind else state
+
+
+def _announce(service: Service, snapshot: Snapshot) -> None:
+    if cache := snapshot.result_cache:
+        announce_generation(cache.tiers.redis_urls, generations.current(service).number)

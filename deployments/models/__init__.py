@@ -7,6 +7,13 @@ from deployments.models.places import (
     VSwitch,
     Workspace,
 )
+from deployments.models.results import (
+    Invalidation,
+    LookupTimes,
+    ResultGeneration,
+    ResultReading,
+    ResultUsage,
+)
 from deployments.models.services import (
     EndpointKey,
     Event,
@@ -22,10 +29,15 @@ __all__ = [
     "EndpointKey",
     "Event",
     "Intent",
+    "Invalidation",
+    "LookupTimes",
     "Membership",
     "Pod",
     "Region",
     "ResourceGroup",
+    "ResultGeneration",
+    "ResultReading",
+    "ResultUsage",
     "Role",
     "SecurityGroup",
     "Service",
