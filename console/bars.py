@@ -18,3 +18,9 @@ def stack(parts: Mapping[str, int]) -> list[Segment]:
         segments.append(Segment(name, amount, start, 100 * amount / total))
         start += segments[-1].width
     return segments
+
+
+def side_by_side(parts: Mapping[str, int]) -> list[Segment]:
+    """A bar for each part. The largest is full."""
+    largest = max(parts.values()) or 1
+    return [Segment(name, amount, 0, 100 * amount / largest) for name, amount in parts.items()]

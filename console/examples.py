@@ -1,19 +1,36 @@
 """Commands for people to copy."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping
 
 from deployments.models import Service
+from deployments.weights.facts import ModelFacts
 
 
 def endpoint_curl(service: Service, key: str = "$KEEPWARM_KEY") -> str:
-    question = "Name three things that stay warm."
-    messages = [{"role": "user", "content": question}]
-    field, prompt = ("messages", messages) if service.model.chats else ("prompt", question)
-    route = "chat/completions" if service.model.chats else "completions"
-    body = json.dumps({"model": service.name, field: prompt, "max_tokens": 64})
-    return _curl(f"{service.endpoint}/{route}", key, body)
+    route, fields = _sample_call(service.model)
+    body = json.dumps({"model": service.name, **fields})
+    return _curl(service.endpoint.removesuffix("/v1") + route, key, body)
+
+
+def _sample_call(model: ModelFacts) -> tuple[str, dict[str, object]]:
+    question, text = "Name three things that stay warm.", "Wool keeps you warm."
+    if model.task == "embed":
+        return "/v1/embeddings", {"input": [text]}
+    if model.task == "classify":
+        if re.search("rerank|cross-encoder", model.id, re.IGNORECASE):
+            return "/v1/rerank", {"query": question, "documents": [text, "Ice floats."]}
+        return "/classify", {"input": [text]}
+    # With temperature 0, a second call is a hit in the result cache.
+    limits = {"max_tokens": 64, "temperature": 0}
+    if model.chats:
+        return "/v1/chat/completions", {
+            "messages": [{"role": "user", "content": question}],
+            **limits,
+        }
+    return "/v1/completions", {"prompt": question, **limits}
 
 
 def api_curl(url: str, document: Mapping[str, object], method: str = "POST") -> str:

@@ -3,7 +3,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, include, path
 
-from console.pages import dashboard, places, services, tokens
+from console.pages import dashboard, places, results, services, tokens
 from console.wizard import views as wizard
 
 
@@ -16,6 +16,8 @@ service = [
     path("", services.overview, name="service"),
     path("state/", services.state, name="service-state"),
     path("monitoring/", dashboard.of_service, name="monitoring"),
+    path("result-cache/", results.tab, name="results"),
+    path("result-cache/invalidate/", results.invalidate, name="invalidate"),
     path("logs/", services.logs, name="logs"),
     path("keys/", services.key_list, name="keys"),
     path("keys/<int:key_id>/revoke/", services.revoke_key, name="revoke-key"),

@@ -5,10 +5,13 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from console.api.result_serializers import ResultMetricsSerializer
 from deployments.fit.sizing import Sizing
 from deployments.keys import DEFAULT_TENANT
-from deployments.models import EndpointKey, Event, Pod, Service, Workspace
+from deployments.models import EndpointKey, Event, Pod, Role, Service, Workspace
 from deployments.spec import ServiceSpec
+
+_CACHES: dict[str, str] = {Role.REDIS: "context", Role.RESULTS: "result"}
 
 
 @extend_schema_field(ServiceSpec)  # type: ignore[arg-type]
@@ -30,12 +33,23 @@ class WorkspaceSerializer(serializers.ModelSerializer[Workspace]):
 
 
 class PodSerializer(serializers.ModelSerializer[Pod]):
+    role = serializers.SerializerMethodField(help_text="inference, router, redis or embedder.")
+    cache = serializers.SerializerMethodField(help_text="Whose Redis it is: context or result.")
     cores = serializers.ListField(child=serializers.IntegerField())
     gpus = serializers.ListField(child=serializers.CharField())
 
     class Meta:
         model = Pod
-        fields = ["name", "role", "status", "reason", "address", "restarts", "cores", "gpus"]
+        fields = [
+            *("name", "role", "cache", "status", "reason"),
+            *("address", "restarts", "cores", "gpus"),
+        ]
+
+    def get_role(self, pod: Pod) -> str:
+        return Role.REDIS if pod.role in _CACHES else pod.role
+
+    def get_cache(self, pod: Pod) -> str | None:
+        return _CACHES.get(pod.role)
 
 
 class ServiceSerializer(serializers.ModelSerializer[Service]):
@@ -101,3 +115,4 @@ class MetricsSerializer(serializers.Serializer[Any]):
     prompt_tokens = TokensSerializer()
     hit_rate = serializers.FloatField(source="prompt_tokens.hit_rate", allow_null=True)
     pods = serializers.DictField(child=TokensSerializer())
+    result_cache = ResultMetricsSerializer()

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
-from console.api import networks, views
+from console.api import networks, results, views
 from console.middleware import CONTENT_POLICY
 
 
@@ -39,6 +39,7 @@ router.register(
 router.register(_SERVICES, views.Services, "api-service")
 router.register(f"{_SERVICES}/<slug:name>/events", views.Events, "api-event")
 router.register(f"{_SERVICES}/<slug:name>/keys", views.Keys, "api-key")
+router.register(f"{_SERVICES}/<slug:name>/result-cache", results.ResultCache, "api-results")
 
 schema = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2, OpenApiYamlRenderer2])
 docs = Docs.as_view(url_name="api-schema")

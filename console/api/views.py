@@ -1,9 +1,12 @@
+from dataclasses import asdict
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from rest_framework import mixins, status, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -11,8 +14,10 @@ from rest_framework.response import Response
 
 from console.access import find_service, find_workspace, user_of
 from console.api import serializers
+from console.api.prometheus import ServiceCollector
 from deployments import actions, keys, usage
 from deployments.models import EndpointKey, Event, Service, Workspace
+from deployments.results import figures, monitoring, replicas
 from deployments.runtimes.registry import runtime_of
 from deployments.spec import ServiceSpec
 
@@ -78,14 +83,28 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
     def restart(self, request: Request, **_: str) -> Response:
         return self._show(actions.restart(self.get_object()))
 
-    @extend_schema(summary="Prompt tokens by tier", responses=serializers.MetricsSerializer)
+    @extend_schema(summary="The figures of both caches", responses=serializers.MetricsSerializer)
     @action(detail=True)
     def metrics(self, request: Request, **_: str) -> Response:
         service = self.get_object()
         usage.collect(service)
         rows = service.usage.all()
-        figures = {"prompt_tokens": usage.total(rows), "pods": usage.grouped(rows, "pod")}
-        return Response(serializers.MetricsSerializer(figures).data)
+        shown = {
+            "prompt_tokens": usage.total(rows),
+            "pods": usage.grouped(rows, "pod"),
+            "result_cache": _result_metrics(service),
+        }
+        return Response(serializers.MetricsSerializer(shown).data)
+
+    @extend_schema(summary="The same figures for Prometheus", responses={(200, "text/plain"): str})
+    @action(detail=True, url_path="metrics/prometheus")
+    def prometheus(self, request: Request, **_: str) -> HttpResponse:
+        text = generate_latest(ServiceCollector(self.get_object()))
+        return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # A scraper may accept only text, which is not rendered by DRF.
+        return super().perform_content_negotiation(request, force or self.action == "prometheus")
 
     @extend_schema(summary="A pod's log and command line", responses=serializers.LogSerializer)
     @action(detail=True, url_path="pods/<slug:pod>/log")
@@ -94,6 +113,21 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
         found = get_object_or_404(service.pods, name=pod)
         runtime = runtime_of(service.workspace.region)
         return Response({"command": runtime.command_line(found), "runs": runtime.log(found)})
+
+
+def _result_metrics(service: Service) -> dict[str, Any]:
+    reports = monitoring.collect(service)
+    rows = service.result_usage.all()
+    total = figures.total(rows)
+    return asdict(total) | {
+        "hits": total.hits,
+        "hit_rate": total.hit_rate,
+        "tenants": figures.grouped(rows, "tenant"),
+        "models": figures.grouped(rows, "model"),
+        "lookup_times": figures.lookup_times(service),
+        "space": replicas.spaces(reports),
+        "redis_timeout_ms": replicas.redis_timeouts_ms(reports),
+    }
 
 
 class OfService(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):

@@ -1,4 +1,4 @@
-"""Where prompt tokens came from, for a workspace or one service."""
+"""How the caches are doing, for a workspace or one service."""
 
 from dataclasses import asdict
 from typing import Any
@@ -11,30 +11,36 @@ from django.views.decorators.http import require_GET
 from console.access import find_workspace
 from console.pages.services import render_service, service_page
 from deployments import usage
-from deployments.models import Service, Usage
+from deployments.models import ResultUsage, Service, Usage
+from deployments.results import figures
 
-_CHART_MINUTES = 60
+CHART_MINUTES = 60
 
 
 @require_GET
 def of_workspace(request: HttpRequest, workspace: str) -> HttpResponse:
     place = find_workspace(request, workspace)
     rows = Usage.objects.filter(service__workspace=place)
-    context = _figures(rows, "service__name", "Service") | {"workspace": place}
+    results = ResultUsage.objects.filter(service__workspace=place)
+    context = _figures(rows, "service__name", "Service") | {
+        "workspace": place,
+        "results": figures.total(results),
+        "models": figures.grouped(results, "model", "service__name").items(),
+    }
     if "HX-Request" in request.headers:
-        return render(request, "services/_monitoring.html", context)
+        return render(request, "_dashboard.html", context)
     return render(request, "dashboard.html", context | {"section": "dashboard"})
 
 
 @require_GET
 @service_page
 def of_service(request: HttpRequest, service: Service) -> HttpResponse:
-    figures = _figures(service.usage.all(), "pod", "Pod")
-    return render_service(request, service, "monitoring", figures)
+    context = _figures(service.usage.all(), "pod", "Pod")
+    return render_service(request, service, "monitoring", context)
 
 
 def _figures(rows: QuerySet[Usage], by: str, heading: str) -> dict[str, Any]:
-    minutes = usage.by_minute(rows, _CHART_MINUTES)
+    minutes = usage.by_minute(rows, CHART_MINUTES)
     return {
         "total": usage.total(rows),
         "heading": heading,

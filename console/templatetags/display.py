@@ -1,17 +1,21 @@
 """Filters and tags that every template has."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import asdict
 
 from django import template
 
-from console.bars import Segment, stack
+from console.bars import Segment, side_by_side, stack
 from deployments.models import Pod, Role, Status
-from deployments.units import show_size
+from deployments.results.figures import BOUNDS, Lookups, Times
+from deployments.units import show_duration, show_size, write_duration
 from deployments.usage import Tokens
 
 register = template.Library()
 register.filter("size", show_size)
+register.filter("duration", write_duration)
+register.filter("time_taken", show_duration)
 
 
 @register.filter
@@ -27,6 +31,28 @@ def percent(share: float | None) -> str:
 @register.filter
 def by_tier(tokens: Tokens) -> list[Segment]:
     return stack(asdict(tokens))
+
+
+@register.filter
+def by_outcome(lookups: Lookups) -> list[Segment]:
+    return stack(lookups.hits_by_source | {"missed": lookups.missed})
+
+
+@register.filter
+def filled(used: int, limit: int) -> list[Segment]:
+    return stack({"used": used, "free": max(0, limit - used)})
+
+
+@register.filter
+def histogram(times: Times) -> list[Segment]:
+    labels = [f"≤ {show_duration(bound)}" for bound in BOUNDS if bound]
+    counts = [bucket.count for bucket in times.buckets]
+    return side_by_side(dict(zip([*labels, "Longer"], counts, strict=True)))
+
+
+@register.filter
+def age(unix_time: float) -> str:
+    return show_duration(max(1, int(time.time() - unix_time)))
 
 
 @register.filter

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.http import QueryDict
+
 from console.models import Draft
 from console.wizard.steps import QUESTIONS, Question, Step
 from deployments import planning
@@ -15,7 +17,6 @@ from deployments.spec import ServiceSpec, nest, parse_spec
 from deployments.weights.catalogue import CATALOGUE
 
 OTHER_MODEL = "other"
-_CACHE_ONLY = ("context_cache.capacity", "context_cache.eviction", "redis.memory")
 _OF_THE_VPC = ("network.vswitch", "network.security_group")
 _DEFAULTS = ServiceSpec.model_construct(name="", model="")
 
@@ -26,20 +27,28 @@ class Review:
     fit: Fit | None = None
 
 
+def departs_from_default(draft: Draft) -> set[str]:
+    """The paths whose answers a folded section must not hide."""
+    defaults = _DEFAULTS.values()
+    return {p for p, text in answers_of(draft).items() if text != _as_text(p, defaults[p])}
+
+
 def answers_of(draft: Draft) -> dict[str, str]:
     return _starting_answers(draft) | draft.values  # type: ignore[no-any-return]
 
 
-def record(draft: Draft, step: Step, form: Mapping[str, Any]) -> None:
+def record(draft: Draft, step: Step, form: QueryDict) -> None:
     before, typed = answers_of(draft), dict[str, object]()
     for question in step.questions:
         if question.kind == "switch":
             typed[question.path] = question.path in form
+        elif question.kind == "several":
+            typed[question.path] = [_cleaned(text) for text in form.getlist(question.path)]
         elif question.path in form:
-            typed[question.path] = form[question.path].replace("\0", "")
+            typed[question.path] = _cleaned(form.get(question.path, ""))
     if typed.get("model") == OTHER_MODEL:
-        typed["model"] = form.get("other_model", "").replace("\0", "")
-    changed = {path for path, value in typed.items() if _as_text(value) != before[path]}
+        typed["model"] = _cleaned(form.get("other_model", ""))
+    changed = {path for path, value in typed.items() if _as_text(path, value) != before[path]}
     if "model" in changed and draft.edits and "revision" not in changed:
         typed["revision"] = ""  # it pins the former model
     if "network.vpc" in changed:
@@ -54,7 +63,7 @@ def record(draft: Draft, step: Step, form: Mapping[str, Any]) -> None:
 def change(draft: Draft, values: Mapping[str, object]) -> None:
     """Only what differs from the start is kept, so an edit leaves other fields alone."""
     start = _starting_answers(draft)
-    merged = draft.values | {path: _as_text(value) for path, value in values.items()}
+    merged = draft.values | {path: _as_text(path, value) for path, value in values.items()}
     draft.values = {path: text for path, text in merged.items() if text != start[path]}
 
 
@@ -104,14 +113,16 @@ def _fit(draft: Draft, values: dict[str, Any], errors: FieldErrors) -> Fit:
 
 
 def _typed_values(draft: Draft) -> tuple[dict[str, Any], FieldErrors]:
-    cache_is_off = answers_of(draft)["context_cache.enabled"] == "false"
+    answers = answers_of(draft)
     values: dict[str, Any] = {}
     errors: FieldErrors = {}
     for path, question in QUESTIONS.items():
-        if path not in draft.values or (cache_is_off and path in _CACHE_ONLY):
+        if path not in draft.values or any(
+            answers[p].strip() != text for p, text in question.needs
+        ):
             continue
         try:
-            value = _from_text(question, draft.values[path].strip())
+            value = _from_text(question, draft.values[path])
         except ValueError as error:
             errors[path] = [f"{error}."]
             continue
@@ -122,27 +133,37 @@ def _typed_values(draft: Draft) -> tuple[dict[str, Any], FieldErrors]:
 
 def _starting_answers(draft: Draft) -> dict[str, str]:
     values = (draft.edits.spec if draft.edits else _DEFAULTS).values()
-    return {path: _as_text(values[path]) for path in QUESTIONS}
+    return {path: _as_text(path, values[path]) for path in QUESTIONS}
 
 
-def _as_text(value: object) -> str:
+def _cleaned(text: str) -> str:
+    return text.replace("\0", "").replace("\r\n", "\n")
+
+
+def _as_text(path: str, value: object) -> str:
     match value:
         case None:
             return ""
         case bool():
             return str(value).lower()
+        case list() if QUESTIONS[path].kind == "lines":
+            return "\n".join(value)
+        case list() if QUESTIONS[path].kind == "several":
+            return shlex.join(sorted(value))
         case list():
             return shlex.join(value)
     return str(value)
 
 
 def _from_text(question: Question, text: str) -> object:
-    if not text:
+    if question.kind == "lines":  # a pattern's spaces count
+        return [line for line in text.split("\n") if line.strip()] or None
+    if not (text := text.strip()):
         return None
     if question.kind == "switch":
         return text == "true"
-    if question.kind == "words":
-        return shlex.split(text.replace("\\\r\n", " ").replace("\\\n", " "))
+    if question.kind in ("words", "several"):
+        return shlex.split(text.replace("\\\n", " "))
     if question.kind == "number":
         with suppress(ValueError):  # the spec's own check then names the fault
             return int(text)

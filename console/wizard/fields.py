@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import get_args
 
 from console.models import Draft
-from console.wizard.answers import Review, answers_of
+from console.wizard.answers import Review, answers_of, departs_from_default
 from console.wizard.steps import Question, Step
 from deployments.fit.check import Fit
 from deployments.models import Region, ResourceGroup, SecurityGroup
@@ -16,6 +16,20 @@ from deployments.units import show_size
 from deployments.weights.catalogue import CATALOGUE, Entry
 
 _SOURCE_NAMES = {SecurityGroup.MACHINE: "this machine", SecurityGroup.VPC: "the VPC"}
+_RESULT_CACHE_CHOICES = {
+    "result_cache.images": {
+        "content": "The same bytes",
+        "perceptual": "The same look (perceptual)",
+    },
+    "result_cache.consistency": {"eventual": "Eventual", "strong": "Strong"},
+    "result_cache.sensitive_action": {"skip": "Is not stored", "mask": "Is masked, then stored"},
+    "result_cache.sensitive_kinds": {
+        "email": "E-mail address",
+        "phone": "Phone number",
+        "bank_card": "Bank card",
+        "chinese_id": "Chinese ID number",
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -26,11 +40,16 @@ class Field:
     note: str
     errors: list[str]
     fixed: bool
+    unusual: bool  # not the default
+
+    @property
+    def chosen(self) -> list[str]:
+        return self.value.split()
 
 
 def fields_of(draft: Draft, step: Step, review: Review, insist: bool) -> dict[str, Field]:
     """Until `insist`, an empty answer is not yet called an error."""
-    answers = answers_of(draft)
+    answers, unusual = answers_of(draft), departs_from_default(draft)
     choices, notes = _choices(draft, answers), _notes(review.fit)
     return {
         question.key: Field(
@@ -40,6 +59,7 @@ def fields_of(draft: Draft, step: Step, review: Review, insist: bool) -> dict[st
             note=notes.get(question.path, ""),
             errors=review.errors.get(question.path, []) if insist or answers[question.path] else [],
             fixed=bool(draft.edits) and question.path in FIXED_FIELDS,
+            unusual=question.path in unusual,
         )
         for question in step.questions
     }
@@ -69,6 +89,7 @@ def _choices(draft: Draft, answers: dict[str, str]) -> dict[str, dict[str, str]]
             "lru": "Least recently used (LRU)",
             "conversation": "Keep conversations that come back",
         },
+        **_RESULT_CACHE_CHOICES,
         "network.vpc": {v.name: f"{v} ({v.cidr})" for v in region.vpcs.all()},
         "network.vswitch": {s.name: f"{s} ({s.cidr})" for s in vpc.vswitches.all()} if vpc else {},
         "network.security_group": {

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from console.bars import Segment, stack
 from deployments.fit.check import Fit
-from deployments.fit.sizing import beside_pods
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,11 @@ def memory_bars(fit: Fit) -> list[MemoryBar]:
         parts, total = pod.device_parts, room.gpu_memory * pod.gpus
     else:
         scope = "one pod's share of RAM, on CPU"
-        parts, total = pod.ram_parts, room.after(beside_pods(spec)).memory // spec.replicas
+        parts, total = pod.ram_parts, room.after(fit.beside_pods).memory // spec.replicas
     ram = {name: size * spec.replicas for name, size in pod.ram_parts.items()}
-    ram["runtime"] += beside_pods(spec).memory
+    for name, size in fit.parts_beside_pods.items():
+        part = name if name in ("result cache", "embedder") else "runtime"
+        ram[part] = ram.get(part, 0) + size
     return [
         MemoryBar("Device memory", scope, parts, total),
         MemoryBar(

@@ -40,7 +40,7 @@ def begin(request: HttpRequest, workspace: str, name: str | None = None) -> Http
         workspace=find_workspace(request, workspace),
         edits=find_service(request, workspace, name) if name else None,
     )
-    return redirect(_url(draft, STEPS[0]))
+    return redirect(_url(draft, _BY_SLUG.get(request.GET.get("step", ""), STEPS[0])))
 
 
 @require_http_methods(["GET", "POST"])

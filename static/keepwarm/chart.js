@@ -1,7 +1,6 @@
-// Prompt tokens a minute as stacked bars. uPlot does not stack, so each tier is drawn as a running
-// total, the tallest first.
-const TIERS = ["computed", "peer", "host", "device"];
-let chart, minutes;
+// Counts a minute as stacked bars. uPlot does not stack, so each part is drawn as a running total,
+// the tallest first.
+let chart, minutes, parts;
 
 function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -14,14 +13,14 @@ function clock(seconds) {
 function create(element) {
   const font = `12px ${getComputedStyle(element).fontFamily}`;
   const axis = { font, stroke: colour("chart-text"), grid: { stroke: colour("chart-grid"), width: 1 }, ticks: { show: false } };
-  const series = TIERS.map((tier) => ({
-    label: tier[0].toUpperCase() + tier.slice(1),
-    fill: colour(tier),
-    stroke: colour(tier),
+  const series = parts.map((part) => ({
+    label: part[0].toUpperCase() + part.slice(1),
+    fill: colour(part),
+    stroke: colour(part),
     width: 0,
     points: { show: false },
     paths: uPlot.paths.bars({ size: [0.75] }),
-    value: (_plot, _total, _series, index) => minutes.at(index ?? -1)[tier].toLocaleString(),
+    value: (_plot, _total, _series, index) => minutes.at(index ?? -1)[part].toLocaleString(),
   }));
   chart = new uPlot({
     width: element.clientWidth,
@@ -40,9 +39,10 @@ function create(element) {
 function draw() {
   const element = document.getElementById("chart");
   if (!element) return;
+  parts = element.dataset.parts.split(" ");
   minutes = JSON.parse(document.getElementById("chart-data").textContent);
   if (!element.firstChild) create(element);
-  const totals = TIERS.map((_, first) => minutes.map((minute) => TIERS.slice(first).reduce((sum, tier) => sum + minute[tier], 0)));
+  const totals = parts.map((_, first) => minutes.map((minute) => parts.slice(first).reduce((sum, part) => sum + minute[part], 0)));
   chart.setData([minutes.map((minute) => minute.time), ...totals]);
 }
 

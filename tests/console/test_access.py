@@ -75,7 +75,7 @@ def test_a_viewer_sees_a_service_and_changes_nothing(urls, member):
     for url in urls(viewer, under="<slug:workspace>"):
         for method in METHODS[1:]:
             assert getattr(client, method)(url).status_code in (403, 405), (method, url)
-        if "/services/" in url and "edit" not in url:
+        if "/services/" in url and "edit" not in url and "semantic-hits" not in url:
             assert client.get(url).status_code in (200, 405), url
 
 

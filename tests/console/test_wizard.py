@@ -1,5 +1,6 @@
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 import yaml
@@ -125,3 +126,60 @@ def test_an_edit_says_how_it_will_roll_and_leaves_other_changes_alone(signed_in,
     wizard.press("review", "deploy")
     spec = Service.objects.get().spec
     assert (spec.replicas, spec.router.max_retries) == (2, 1)
+
+
+def test_the_result_caches_answers_reach_the_spec_and_outlast_an_edit(wizard, signed_in):
+    typed = {
+        **{"enabled": "on", "match": "normalized", "ttl": "2 hours", "sampled_ttl": "5m"},
+        **{"sensitive_kinds": ["phone", "email"], "sensitive_fields": "card holder\r\n"},
+        **{"sensitive_patterns": " ID \\d+ \r\n\r\nit's", "sensitive_action": "mask"},
+        **{"shards": "3", "disk": "0", "consistency": "strong", "redis_timeout_ms": "4"},
+    }
+    form = {f"result_cache.{name}": text for name, text in typed.items()}
+    review = wizard.press("results", "review", form)
+    assert "Normalized matching; kept for 2h, or 5m if sampled; 3 shards" in review.text
+    wizard.press("review", "deploy")
+    cache = Service.objects.get().spec.result_cache
+    assert cache.sensitive_patterns == (" ID \\d+ ", "it's")
+    assert (cache.sensitive_kinds, cache.sensitive_fields) == (("email", "phone"), ("card holder",))
+    assert (cache.disk, cache.redis_timeout_ms, cache.consistency) == (0, 4, "strong")
+
+    edit = Wizard(signed_in, "/workspaces/default/services/bot/edit/")
+    shown = edit.open("results").context["fields"]
+    form = {field.question.path: field.value for field in shown.values()}
+    edit.press("results", "deploy", form | {"result_cache.sensitive_kinds": ["email"]})
+    assert Service.objects.get().spec.result_cache == cache.model_copy(
+        update={"sensitive_kinds": ("email",)}
+    )
+
+
+def test_a_bad_pattern_is_named_and_a_hidden_field_does_not_count(wizard):
+    form = {"result_cache.enabled": "on", "result_cache.similarity": "nonsense"}
+    page = wizard.press("results", "next", form | {"result_cache.sensitive_patterns": "(?=a)b"})
+    faulty = [key for key, field in page.context["fields"].items() if field.errors]
+    assert faulty == ["result_cache_sensitive_patterns"]
+    assert "no look-around" in page.text
+
+
+@pytest.mark.parametrize(
+    ("architecture", "folder", "route"),
+    [
+        ("BertModel", "vectors", "/v1/embeddings"),
+        ("BertForSequenceClassification", "moods", ":18080/classify"),
+        ("BertForSequenceClassification", "reranker", "/v1/rerank"),
+    ],
+    ids=range(3),
+)
+def test_a_model_that_generates_nothing_gets_its_own_step_and_example(
+    signed_in, model, architecture, folder, route
+):
+    path = Path(model).rename(Path(model).with_name(folder))
+    config = json.loads((path / "config.json").read_text())
+    (path / "config.json").write_text(json.dumps(config | {"architectures": [architecture]}))
+    wizard = Wizard(signed_in)
+    wizard.type("model", {"name": "bot", "model": "other", "other_model": str(path)})
+    page = wizard.open("cache").text
+    assert "Router replicas" in page
+    assert "Context cache capacity" not in page
+    assert "sampled" not in wizard.open("results").text
+    assert route in wizard.press("review", "deploy").context["curl"]

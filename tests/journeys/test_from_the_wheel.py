@@ -64,7 +64,7 @@ def test_the_wizard_deploys_a_model_that_streams_an_answer(install, page):
         press(page, "Next")
     page.get_by_label("Context cache capacity").fill("450MiB")
     expect(page.locator("#context-tokens")).to_have_text("20,480")
-    for _ in range(2):
+    for _ in range(3):
         press(page, "Next")
     expect(page.locator("#curl")).to_contain_text(MODEL)
     press(page, "Deploy")

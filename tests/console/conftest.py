@@ -1,0 +1,1 @@
+from tests.console.replicas import cached, routers  # noqa: F401
