@@ -1,7 +1,9 @@
 import json
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import User
 from django.core.management import call_command
 
@@ -137,3 +139,11 @@ def test_the_schema_is_valid_and_describes_the_spec(api, tmp_path):
 def test_the_migrations_match_the_models(db, capsys):
     call_command("makemigrations", check=True, dry_run=True)
     assert "No changes" in capsys.readouterr().out
+
+
+def test_a_service_stored_with_a_ttl_that_had_no_bounds_still_opens(api, service):
+    service.spec_document["result_cache"] = {"enabled": False, "match": "exact", "ttl": "0s"}
+    service.save()
+    import_module("deployments.migrations.0003_result_cache").bound_stored_ttls(apps, None)
+    assert api.get(f"{BOT}metrics/").status_code == 200
+    assert Service.objects.get().spec.result_cache.ttl == 3600
