@@ -1,5 +1,7 @@
 """A pass over a service that should not run."""
 
+from collections.abc import Sequence
+
 from deployments import usage
 from deployments.models import Intent, Role, Service, Status
 from deployments.reconciler.status import Verdict
@@ -28,7 +30,7 @@ def tear_down(service: Service, runtime: Runtime) -> Verdict:
     return Verdict(unfinished.status, unfinished.reason, is_final=True)
 
 
-def _stop(service: Service, runtime: Runtime, roles: list[Role]) -> bool:
+def _stop(service: Service, runtime: Runtime, roles: Sequence[Role]) -> bool:
     all_stopped = True
     for pod in service.pods.filter(role__in=roles):
         stopped = runtime.stop(pod)
