@@ -43,7 +43,7 @@ def _listing(kind, data, tokens):
         "object": "list",
         "created": int(time.time()),
         "data": [{"index": index, **fields} for index, fields in enumerate(data)],
-        "usage": usage | {"prompt_tokens_details": None},
+        "usage": usage | dict.fromkeys(("prompt_tokens_details", "completion_tokens_details")),
     }
 
 
