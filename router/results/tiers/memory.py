@@ -13,7 +13,7 @@ from router.results.tiers.record import BUCKET_ENTRIES, footprint
 from router.results.tiers.waiting import in_slices
 
 IDLE_SECONDS = 300.0
-GHOST_BYTES = 200
+GHOST_BYTES = 256
 _PROTECTED_SHARE = 3 / 4
 _GHOSTS_SHARE = 1 / 8
 

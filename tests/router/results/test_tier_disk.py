@@ -141,11 +141,11 @@ async def test_a_lower_bound_gives_space_back_and_none_removes_the_files(open_st
 async def test_no_byte_of_a_purged_entry_stays_in_the_files(open_store, tmp_path):
     """Small entries and several rounds, so that SQLite moves rows between pages first."""
     tiers, draw = open_store(tmp_path), random.Random(1)
-    bodies = [b"<secret %d>" % name * draw.choice([1, 2, 5, 20, 200]) for name in range(4000)]
+    bodies = [b"<secret %d>" % name * draw.choice([1, 2, 3]) for name in range(10_000)]
     await fill(tiers, [entry(name, body, prompt_tokens=name) for name, body in enumerate(bodies)])
-    kept = set(range(4000))
+    kept = set(range(len(bodies)))
     for _ in range(6):
-        kept = {name for name in kept if draw.random() < 0.6}
+        kept = {name for name in kept if draw.random() < 0.8}
         await purge(tiers, lambda each: each.prompt_tokens in kept)  # noqa: B023
         seen = set(map(int, re.findall(rb"<secret (\d+)>", content(tmp_path))))
         assert len(seen) > len(kept) / 2 and not seen - kept

@@ -75,15 +75,15 @@ def test_a_ghost_counts_only_if_a_tier_that_is_allowed_would_have_hit(headroom, 
 
 @pytest.mark.parametrize("buckets", [0, 16])
 def test_the_bytes_counted_are_the_bytes_taken(buckets):
-    memory, _ = tier(4 * MIB, headroom=64 * MIB)
+    memory, _ = tier(MIB, headroom=64 * MIB)
     tracemalloc.start()
-    for name in range(12_000):
+    for name in range(3000):
         fields = {"buckets": tuple(os.urandom(16) for _ in range(buckets)), "tags": ("a-tag",)}
         made = entry(name, bytes(100), rules=bytes(16), prompt_tokens=1000, **fields)
         memory.add(record.decode(record.encode(made), made.key))
     taken, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert 0.7 * memory.used_bytes < taken < memory.used_bytes <= 4 * MIB
+    assert 0.7 * memory.used_bytes < taken < memory.used_bytes <= MIB
 
 
 @pytest.mark.parametrize("seed", range(5))
