@@ -1,0 +1,1 @@
+"""The result cache beside LiteLLM and a bare Granian reply."""
