@@ -11,6 +11,7 @@ import contextlib
 import gzip
 import json
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -105,7 +106,7 @@ async def hits(one: str, other: str, embed: Embed, threshold: float = DEFAULT_SI
 
 def read_pairs(path: Path) -> list[Pair]:
     data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    lines = data.decode().rstrip("\n").split("\n")
+    lines = [line.decode() for line in data.splitlines()]
     if ".jsonl" in path.suffixes:
         return [Pair(r["text_a"], r["text_b"], r["label"] == 1) for r in map(json.loads, lines)]
     rows = (line.split("\t")[-3:] for line in lines)
@@ -132,7 +133,6 @@ async def report(sets: dict[str, list[Pair]], threshold: float, embed: Embed) ->
     print("Each cell is recall / false hits.\n")
     print(f"| Set | Pairs | Keepwarm | Cosine at {PLAIN_COSINE} | Cosine at our recall | Targets |")
     print("|---|---|---|---|---|---|")
-    wrong = []
     for name, pairs in sets.items():
         vectors = np.array(await embed([text for pair in pairs for text in pair[:2]]))
         cosines = (vectors[::2] * vectors[1::2]).sum(axis=1)
@@ -142,10 +142,9 @@ async def report(sets: dict[str, list[Pair]], threshold: float, embed: Embed) ->
         level = f"{rates(pairs, cosines >= bar)} (at {bar:.3f})"
         targets = verdict(name, ours, plain) if name in FILES else "none"
         print(f"| {name} | {len(pairs)} | {ours} | {plain} | {level} | {targets} |", flush=True)
-        if name not in FILES:
-            wrong += [pair for pair, hit in zip(pairs, served, strict=True) if hit > pair.same]
-    for pair in wrong:
-        print(f"\nA false hit among our own pairs: {pair.one} | {pair.other}")
+        for pair, hit in zip(pairs, served, strict=True):
+            if hit and not pair.same and name not in FILES:
+                print(f"A false hit: {pair.one} / {pair.other}", file=sys.stderr)
 
 
 def main() -> None:
@@ -155,12 +154,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path, metavar="PAIRS_FOLDER")
     parser.add_argument("--half", choices=HALVES, default="held-out")
     parser.add_argument("--similarity", type=float, default=DEFAULT_SIMILARITY)
+    parser.add_argument("--sets", nargs="+", choices=FILES, default=list(FILES))
     options = parser.parse_args()
-    if missing := [file for file in FILES.values() if not (options.folder / file).is_file()]:
+    paths = {name: options.folder / FILES[name] for name in options.sets}
+    if missing := [path.name for path in paths.values() if not path.is_file()]:
         parser.error(f"{options.folder} lacks {', '.join(missing)}")
     half = slice(HALVES.index(options.half), None, 2)
-    sets = {name: read_pairs(options.folder / file)[half] for name, file in FILES.items()}
-    sets["Our own"] = read_pairs(OWN_PAIRS)
+    sets = {"Our own": read_pairs(OWN_PAIRS)}
+    sets |= {name: read_pairs(path)[half] for name, path in paths.items()}
     with tempfile.TemporaryDirectory() as folder, running_embedder(Path(folder)) as embed:
         asyncio.run(report(sets, options.similarity, embed))
 
