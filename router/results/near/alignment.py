@@ -10,6 +10,7 @@ from router.results.near.grammar import LOOSE_PREPOSITIONS, Kind
 from router.results.near.wording import Term, Wording
 from router.results.prose import HAN
 
+_MOST_TERMS = 140  # more than prose of the greatest length has, and aligning is quadratic
 _MOST_RUNS = 6  # of shared terms; it also bounds the work
 _MOST_OTHER_TERMS = 4  # on each side
 _LOOKS_ALIKE = 0.6
@@ -42,6 +43,8 @@ class Claim(NamedTuple):
 def claims(one: Wording, other: Wording) -> list[Claim] | None:
     """What is left for the embedder to confirm, or None if the wording rules a match out."""
     a, b = one.terms, other.terms
+    if max(len(a), len(b)) > _MOST_TERMS:
+        return None
     if not _ask_alike(one, other) or (runs := _shared_runs(a, b)) is None:
         return None
     if _changes_a_preposition(a, b, runs) or _exchanges_roles(a, b, runs):

@@ -104,6 +104,7 @@ async def test_a_difference_in_grammar_alone_hits_without_another_call(one, othe
         ("Improve this\nhe is a cook", "Improve this\nhe is the cook"),
         ("怎么开启蓝牙", "蓝牙怎么关闭"),
         ("Hello", "Goodbye"),
+        pytest.param("Read " + "+" * 300, "Please read " + "+" * 300, id="too many terms"),
     ],
 )
 async def test_the_wording_rules_a_match_out_whatever_the_embedder_thinks(one, other):
