@@ -114,8 +114,9 @@ def _listed(value: object) -> list[Any]:
 def _normal_inputs(inputs: Body) -> Body:
     normal = {field: _normal_content(value) for field, value in inputs.items()}
     if type(prompt := inputs.get("prompt")) is str:
-        # The answer goes on from the prompt's last character.
-        normal["prompt"] = normal["prompt"], prompt[len(prompt.rstrip()) :]
+        # The answer goes on from the prompt, so the space around it counts.
+        before, _, after = prompt.partition(prompt.strip() or " ")
+        normal["prompt"] = before, normal["prompt"], after
     if messages := _listed(inputs.get("messages")):
         normal["messages"] = [
             message | {"content": _normal_content(message.get("content"))}

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import cachetools
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from router.results.near.meaning import Vector
 from router.routes import EMBEDDINGS_PATH
 from router.upstream import PodFailure, Upstream
 
@@ -18,8 +18,6 @@ TIMEOUT_SECONDS = 1
 REST_SECONDS = 5  # after a failure, in which requests are matched only by their text
 # More would only queue, and each would wait for longer than a hit could save.
 MOST_CALLS = 16
-
-Vector = NDArray[np.float32]
 
 
 class NoVectors(Exception):

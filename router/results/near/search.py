@@ -14,7 +14,7 @@ from router.results.forms.replies import UNREADABLE
 from router.results.inquiry import Inquiry
 from router.results.keys import KEY_BYTES, echoes
 from router.results.near import blanks, meaning, picture
-from router.results.near.embedder import Embedder, NoVectors, Vector
+from router.results.near.embedder import Embedder, NoVectors
 from router.results.near.likeness import Likeness, decode_likeness
 from router.results.policy import Policy
 from router.results.tiers.store import Store
@@ -117,7 +117,7 @@ class Search:
         )
         return NearHit(entry, tier, semantic)
 
-    async def _embed(self, texts: Sequence[str]) -> list[Vector]:
+    async def _embed(self, texts: Sequence[str]) -> list[meaning.Vector]:
         assert self._embedder
         return await self._embedder.embed(self._inquiry.tenant, texts)
 
