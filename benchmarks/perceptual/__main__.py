@@ -1,6 +1,7 @@
 """Tries perceptual matching on copies of pictures, which should hit, and on all other pairs."""
 
 import argparse
+import itertools
 import random
 import statistics
 import subprocess
@@ -62,9 +63,9 @@ class Costs:
         return bits is not None
 
 
-def families(files: list[Path], half: int) -> Iterator[Family]:
+def families(files: list[Path], half: int, seeds: Iterator[int]) -> Iterator[Family]:
     large = 0
-    for seed, file in enumerate(files[half::2]):
+    for file, seed in zip(files[half::2], seeds, strict=False):
         with Image.open(file) as opened:
             photo = opened.convert("RGB")
         if min(photo.size) < 128:  # an icon
@@ -75,18 +76,19 @@ def families(files: list[Path], half: int) -> Iterator[Family]:
             photo.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
             yield "Photos and other samples", file.name, photo, photos.versions(photo, seed)
     typefaces = pages.typefaces()
-    for seed in range(half * _PAGES, (half + 1) * _PAGES):
+    for seed in itertools.islice(seeds, _PAGES):
         layout = pages.LAYOUTS[seed % len(pages.LAYOUTS)]
         typeface = typefaces[seed % len(typefaces)]
         yield "Pages of text", f"page {seed}", *pages.page(layout, seed, typeface)
-    yield "Fine print on a large page", "fine print", *pages.page(pages.FINE_PRINT, half)
+    yield "Fine print on a large page", "fine print", *pages.page(pages.FINE_PRINT, next(seeds))
     for colour in _COLOURS[half]:
         yield "Plain colours", colour, Image.new("RGB", (320, 240), colour), {}
 
 
-def subjects(files: list[Path], half: int, costs: dict[str, Costs]) -> Iterator[Subject]:
-    draw = random.Random(half)
-    for kind, name, original, versions in families(files, half):
+def subjects(files: list[Path], half: int, seed: int, costs: dict[str, Costs]) -> Iterator[Subject]:
+    draw = random.Random(2 * seed + half)
+    seeds = itertools.count(draw.getrandbits(32))
+    for kind, name, original, versions in families(files, half, seeds):
         described = costs[kind].described
         for change, image in {"": original, **versions}.items():
             # Where a change is small, a lossy copy could hide it.
@@ -153,6 +155,7 @@ def main() -> None:
         "folders", type=Path, nargs="*", help="of distinct photos (default: Debian's samples)"
     )
     parser.add_argument("--half", choices=("tune", "report"), default="report")
+    parser.add_argument("--seed", type=int, default=0, help="for pages, edits and copies")
     options = parser.parse_args()
     try:
         folders = options.folders or photos.fetch(environment.cache() / "sample-photos")
@@ -162,7 +165,7 @@ def main() -> None:
         parser.error("the folders hold no JPEG, PNG or WebP file.")
     costs: dict[str, Costs] = defaultdict(Costs)
     try:
-        tried = list(subjects(files, int(options.half == "report"), costs))
+        tried = list(subjects(files, int(options.half == "report"), options.seed, costs))
     except OSError as error:
         parser.error(f"cannot read a photo: {error}")
     report(tried, costs)

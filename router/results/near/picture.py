@@ -40,7 +40,8 @@ _LEAST_BLUR = 0.55
 _LUMA_TOLERANCE = 16.0
 _CHROMA_TOLERANCE = 7.0
 _GREY_TOLERANCE = 3.5  # if either has no colour at all, which compression would not add
-_MEAN_TOLERANCE = 4.0
+_BRIGHTNESS_TOLERANCE = 2.0
+_MANY_REGIONS, _NOISE_SPREAD = 12, 2
 _MARK_SHARE = 0.55  # of a dot: the tail of a comma is little more
 _NO_PRINT = 10_000
 
@@ -49,6 +50,7 @@ class Picture(msgspec.Struct, frozen=True, array_like=True, gc=False):
     width: int
     height: int
     hash: bytes  # 256 bits
+    brightness: float  # the mean level
     luma: bytes  # planes
     chroma: tuple[bytes, bytes]
     marks: bytes  # for each region, the ink of its finest print, in levels times cells of `luma`
@@ -69,7 +71,8 @@ def describe(data: bytes) -> Picture | None:
         for channel in colours.convert("YCbCr").split()[1:]
     )
     kept_marks = zlib.compress(marks.clip(max=_NO_PRINT).astype("<f2").tobytes())
-    picture = Picture(*image.size, _hash(luma), packed(luma, _LUMA_STEP), (blue, red), kept_marks)
+    planes = packed(luma, _LUMA_STEP), (blue, red)
+    picture = Picture(*image.size, _hash(luma), float(luma.mean()), *planes, kept_marks)
     return picture if len(msgspec.msgpack.encode(picture)) <= MAX_STORED_BYTES else None
 
 
@@ -125,15 +128,24 @@ def _sizes_agree(asked: Picture, stored: Picture) -> bool:
 
 def _copies_agree(asked: Picture, stored: Picture) -> bool:
     size = min(asked.width, stored.width), min(asked.height, stored.height)
-    blur = _blur(_CHROMA_BLUR * _CHROMA_SIDE, size)
-    grey = any(blue == red for blue, red in (asked.chroma, stored.chroma))
-    tolerance = _GREY_TOLERANCE if grey else _CHROMA_TOLERANCE
-    for ours, theirs in zip(asked.chroma, stored.chroma, strict=True):
-        if not _agree(ours, theirs, _CHROMA_STEP, blur, tolerance):
-            return False
     blur = _blur(_LUMA_BLUR * _LUMA_SIDE, size)
     tolerances = _tolerances(np.minimum(_marks(asked), _marks(stored)), blur)
-    return tolerances is not None and _agree(asked.luma, stored.luma, _LUMA_STEP, blur, tolerances)
+    if tolerances is None or abs(asked.brightness - stored.brightness) > _BRIGHTNESS_TOLERANCE:
+        return False
+    apart = gaps(unpacked(asked.luma, _LUMA_STEP), unpacked(stored.luma, _LUMA_STEP), blur)
+    worst = apart.reshape(_REGIONS, -1, _LUMA_SIDE).max(axis=1)
+    worst = worst.reshape(_REGIONS, _REGIONS, -1).max(axis=2)
+    # Compression leaves its noise in many regions. A difference in a few alone is an edit.
+    noise = float(np.sort(worst, axis=None)[-_MANY_REGIONS])
+    if (worst > tolerances).any() or worst.max() > _LUMA_STEP + _NOISE_SPREAD * noise:
+        return False
+    grey = any(blue == red for blue, red in (asked.chroma, stored.chroma))
+    tolerance = min(_GREY_TOLERANCE, _CHROMA_STEP / 2 + noise) if grey else _CHROMA_TOLERANCE
+    blur = _blur(_CHROMA_BLUR * _CHROMA_SIDE, size)
+    return all(
+        gaps(unpacked(ours, _CHROMA_STEP), unpacked(theirs, _CHROMA_STEP), blur).max() <= tolerance
+        for ours, theirs in zip(asked.chroma, stored.chroma, strict=True)
+    )
 
 
 def _blur(reach: float, size: tuple[int, int]) -> Blur:
@@ -146,15 +158,7 @@ def _marks(picture: Picture) -> Levels:
 
 
 def _tolerances(marks: Levels, blur: Blur) -> Levels | None:
-    """For each cell of the luma. None if a changed character could be lost between two steps."""
+    """For each region. None if a changed character could be lost between two steps."""
     across, down = (math.sqrt(width**2 + 1 / 6) for width in blur)  # 1/6 is from the reduction
     peaks = marks * (_MARK_SHARE / (2 * math.pi * across * down))
-    if peaks.min() < _LUMA_STEP / 2:
-        return None
-    cells = _LUMA_SIDE // _REGIONS
-    return np.asarray(np.minimum(peaks, _LUMA_TOLERANCE).repeat(cells, 0).repeat(cells, 1))
-
-
-def _agree(ours: bytes, theirs: bytes, step: int, blur: Blur, tolerance: Levels | float) -> bool:
-    apart = gaps(unpacked(ours, step), unpacked(theirs, step), blur)
-    return bool((apart <= tolerance).all() and apart.mean() <= _MEAN_TOLERANCE)
+    return None if peaks.min() < _LUMA_STEP / 2 else np.minimum(peaks, _LUMA_TOLERANCE)
