@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 TIDY_SECONDS = 1.0
 PROBLEM_SECONDS = 30.0  # for which a failure is shown
-_BATCH_SECONDS = 0.05
+_BATCH_SECONDS = 0.1
 LOOKUP_SECONDS = 0.25
 _NEIGHBOURS = 128
 

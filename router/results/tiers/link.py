@@ -1,73 +1,72 @@
 """One connection to Redis that all callers share, with their commands pipelined.
 
 redis-py's clients take a pooled connection for each command and close it on a timeout, so a slow
-moment would end in a rush of reconnections. Here a caller that gives up costs nothing.
+moment would end in a rush of reconnections. Here a caller that gives up costs nothing, and a reply
+goes from hiredis to its caller in one turn of the loop.
 """
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, cast
 
+import hiredis
 from redis import ResponseError
-from redis.asyncio import ConnectionPool
-from redis.asyncio.connection import AbstractConnection
+from redis.connection import parse_url
 
 from router.results.tiers.waiting import within
 
 Command = tuple[bytes | str | int | float, ...]
 Replies = list[Any]  # one for each command; a ResponseError for one that was refused
 
-_UNANSWERED_BYTES = 16 * 2**20
+_UNSENT_BYTES = 16 * 2**20
+_pack = cast(Callable[[Command], bytes], hiredis.pack_command)
 
 
 class _Call(NamedTuple):
     answer: asyncio.Future[Replies | None]
     replies: Replies
     commands: int
-    size: int
 
 
-class Link:
+class Link(asyncio.Protocol):
+    """Opened at most once."""
+
     def __init__(self) -> None:
         self.stalled = False  # a call ran out of time, and Redis has said nothing since
-        self._connection: AbstractConnection | None = None
-        self._unsent: list[bytes] = []
-        self._has_unsent = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._transport: asyncio.Transport | None = None
+        self._reader = hiredis.Reader(replyError=ResponseError)
         self._calls: deque[_Call] = deque()
-        self._unanswered_bytes = 0
 
-    async def open(self, url: str, tasks: asyncio.TaskGroup) -> None:
-        """The tasks fail when the connection does."""
-        pool = ConnectionPool.from_url(url, protocol=2, socket_timeout=None, driver_info=None)
-        connection = pool.make_connection()  # type: ignore[no-untyped-call]
-        await connection.connect()
-        self._connection = connection
-        tasks.create_task(self._send(connection))
-        tasks.create_task(self._receive(connection))
+    @property
+    def is_open(self) -> bool:
+        return self._transport is not None and not self._transport.is_closing()
 
-    async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        self._unsent, self._unanswered_bytes, self.stalled = [], 0, False
-        while self._calls:
-            if not (answer := self._calls.popleft().answer).done():
-                answer.set_result(None)
-        if connection:
-            await connection.disconnect(nowait=True)
+    async def open(self, url: str) -> None:
+        """Raises OSError."""
+        address = parse_url(url)  # type: ignore[no-untyped-call]
+        await self._loop.create_connection(lambda: self, address["host"], address.get("port", 6379))
+        greeting: list[Command] = [("AUTH", address["password"])] if "password" in address else []
+        for reply in await self.send([*greeting, ("PING",)]) or ["it closed the connection"]:
+            if not isinstance(reply, bytes):
+                raise ConnectionRefusedError(str(reply))
+
+    def close(self) -> None:
+        if self._transport:
+            self._transport.abort()
 
     def send(self, commands: Sequence[Command]) -> asyncio.Future[Replies | None]:
         """The answer is None if the connection is down, or too far behind."""
-        answer: asyncio.Future[Replies | None] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[Replies | None] = self._loop.create_future()
+        transport = self._transport if self.is_open else None
         if not commands:
             answer.set_result([])
-        elif self._connection is None or self._unanswered_bytes > _UNANSWERED_BYTES:
+        elif transport is None or transport.get_write_buffer_size() > _UNSENT_BYTES:
             answer.set_result(None)
         else:
-            packed = b"".join(self._connection.pack_commands(commands))
-            self._unsent.append(packed)
-            self._unanswered_bytes += len(packed)
-            self._calls.append(_Call(answer, [], len(commands), len(packed)))
-            self._has_unsent.set()
+            self._calls.append(_Call(answer, [], len(commands)))
+            transport.write(b"".join(map(_pack, commands)))
         return answer
 
     async def ask(self, commands: Sequence[Command], seconds: float) -> Replies | None:
@@ -76,31 +75,26 @@ class Link:
             return None
         return await within(self.send(commands), seconds, self._stall)
 
-    def _stall(self) -> None:
-        self.stalled = True
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
 
-    async def _send(self, connection: AbstractConnection) -> None:
-        while True:
-            await self._has_unsent.wait()
-            self._has_unsent.clear()
-            unsent, self._unsent = self._unsent, []
-            if not connection.is_connected:  # or redis-py would connect again by itself
-                raise ConnectionResetError("The connection was closed")
-            await connection.send_packed_command(unsent, check_health=False)
+    def connection_lost(self, error: Exception | None) -> None:
+        self._transport = None
+        while self._calls:
+            if not (answer := self._calls.popleft().answer).done():
+                answer.set_result(None)
 
-    async def _receive(self, connection: AbstractConnection) -> None:
-        while True:
-            try:
-                reply = await connection.read_response()
-            except ResponseError as refusal:
-                reply = refusal
-            if not self._calls:
-                raise ConnectionAbortedError("Redis sent a reply that was not asked for")
-            self.stalled = False
+    def data_received(self, data: bytes) -> None:
+        """If what it is sent makes no sense, this raises and the loop closes the connection."""
+        self.stalled = False
+        self._reader.feed(data)
+        while (reply := self._reader.gets()) is not False:
             call = self._calls[0]
             call.replies.append(reply)
             if len(call.replies) == call.commands:
                 self._calls.popleft()
-                self._unanswered_bytes -= call.size
                 if not call.answer.done():
                     call.answer.set_result(call.replies)
+
+    def _stall(self) -> None:
+        self.stalled = True

@@ -25,7 +25,8 @@ from router.results.tiers.tuning import Probes
 from router.results.tiers.waiting import within
 
 _BATCH_BYTES = 2**17
-_RETRY_SECONDS = 0.01
+_BATCH_SECONDS = 0.002  # a write goes at once, unless another went as lately as this
+_RETRY_SECONDS = 0.05
 
 
 class RedisTier:
@@ -102,11 +103,9 @@ class RedisTier:
 
     async def close(self) -> None:
         tasks = [self._writer, *(shard.task for shard in self.shards)]
-        # A task whose connection fails at that moment can lose its cancellation.
-        while not all(task.done() for task in tasks):
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks, timeout=0.1)
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=1)
 
     def _owner(self, name: bytes) -> Shard | None:
         slot = key_slot(name)
@@ -140,8 +139,7 @@ class RedisTier:
         while True:
             await self._backlog.filled.wait()
             await self._send_backlog()
-            if self._backlog.filled.is_set():
-                await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(_RETRY_SECONDS if self._backlog else _BATCH_SECONDS)
 
     async def _send_backlog(self) -> None:
         """Writes wait while no shard serves. While some do, those for the others are dropped."""

@@ -46,19 +46,19 @@ class Shard:
     async def _stay_connected(self) -> None:
         while True:
             try:
-                async with asyncio.TaskGroup() as tasks:
-                    async with asyncio.timeout(_CONNECT_SECONDS):
-                        await self.chores.open(self._url, tasks)
-                        await self.lookups.open(self._url, tasks)
-                    # Or a scan would count as a use of every entry. Before Redis 7.2 it does.
-                    self.chores.send([("CLIENT", "NO-TOUCH", "ON")])
-                    await self._probe()
-            except* (RedisError, OSError) as errors:
-                self._lose(str(errors.exceptions[0]).rstrip(".") or "it does not answer")
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    await self.chores.open(self._url)
+                    await self.lookups.open(self._url)
+                # Or a scan would count as a use of every entry. Before Redis 7.2 it does.
+                self.chores.send([("CLIENT", "NO-TOUCH", "ON")])
+                await self._probe()
+            except OSError as error:
+                self._lose(str(error).rstrip(".") or "it does not answer")
             finally:
                 self.slots = []
-                await self.lookups.close()
-                await self.chores.close()
+                self.lookups.close()
+                self.chores.close()
+                self.lookups, self.chores = Link(), Link()
             await asyncio.sleep(PROBE_SECONDS)
 
     async def _probe(self) -> None:
@@ -67,6 +67,8 @@ class Shard:
             if not self.slots or turn % _PROBES_BETWEEN_SLOT_CHECKS == 0:
                 await self._check_slots()
             await asyncio.sleep(PROBE_SECONDS)
+            if not (self.lookups.is_open and self.chores.is_open):
+                raise ConnectionResetError("it closed the connection")
             silent = silent + 1 if self.lookups.stalled else 0
             if silent == SILENT_PROBES:
                 raise TimeoutError

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 SLICE_SECONDS = 0.001
 _GRACE_SECONDS = 0.002
-_GRACES = 4  # a reply takes as many turns of the loop to be asked for, read and handed over
+_GRACES = 3  # turns of the loop in which a command is written, and its reply read and handed over
 
 
 async def within(
