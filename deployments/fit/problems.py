@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from deployments.fit.resources import Room
-from deployments.fit.sizing import Sizing, parts_beside_pods, reservation
+from deployments.fit.sizing import Sizing, needs_embedder, parts_beside_pods, reservation
 from deployments.spec import ServiceSpec
 from deployments.units import show_size, write_size
 from deployments.weights.facts import ModelFacts
@@ -48,6 +48,9 @@ def mismatch(spec: ServiceSpec, model: ModelFacts, room: Room, pod: Sizing) -> P
     if spec.result_cache.enabled and parse_engine_args(spec.engine.args).get(_FORCED_USAGE):
         cause = f"The result cache sends usage only to clients that ask. Remove {_FORCED_USAGE}."
         return Problem("engine.args", cause)
+    if needs_embedder(spec) and model.task != "generate":
+        cause = f"Only chats are matched by meaning, and {model.id} generates no text."
+        return problem("result_cache.match", cause, "exact")
     if several and not pod.gpus:
         return problem("template", f"Resource group {group} has no GPU.", "single-machine")
     if spec.gpus_per_pod and not pod.gpus:

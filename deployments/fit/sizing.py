@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict
 
 from deployments.fit.resources import Amount, Room
 from deployments.spec import ServiceSpec
-from deployments.units import GIB, MIB, round_down, round_up
+from deployments.units import GIB, KIB, MIB, round_down, round_up
 from deployments.weights.facts import ModelFacts
 from inference.config.command import BLOCK_TOKENS
 from inference.config.pod import Device
@@ -14,6 +14,8 @@ CPU_POD_RUNTIME = 2560 * MIB
 GPU_RANK_RUNTIME = 6 * GIB
 SMALL_GPU_RUNTIME, LARGE_GPU_RUNTIME = 3 * GIB, 6 * GIB
 ROUTER_MEMORY = 256 * MIB
+# vLLM keeps several copies of the tokenizer, and an encoder's Unigram tokenizer is a large tree.
+_POOLING_RUNTIME_A_TOKEN = 7 * KIB
 
 _LARGE_GPU = 70 * GIB  # from here on vLLM takes larger steps, which need more working memory
 _GPU_SHARE = 0.96
@@ -73,7 +75,7 @@ class Sizing(BaseModel):
             "weights": self.weights if on_cpu else 0,
             "device cache": self.device_cache if on_cpu else 0,
             "context cache": self.context_cache,
-            "runtime": GPU_RANK_RUNTIME * self.gpus or CPU_POD_RUNTIME,
+            "runtime": self.device_runtime if on_cpu else GPU_RANK_RUNTIME * self.gpus,
         }
 
     @property
@@ -158,6 +160,7 @@ def _without_caches(
     if dtype == "auto":
         dtype = _suitable_dtype(model, on_gpu=bool(gpus))
     gpu_runtime = LARGE_GPU_RUNTIME if gpu_memory >= _LARGE_GPU else SMALL_GPU_RUNTIME
+    tokenizer = 0 if model.task == "generate" else model.vocabulary * _POOLING_RUNTIME_A_TOKEN
     return Sizing(
         device="cuda" if gpus else "cpu",
         dtype=dtype,
@@ -166,7 +169,7 @@ def _without_caches(
         max_model_len=0,
         token_bytes=model.token_bytes(dtype, ranks=gpus or 1),
         weights=model.weight_bytes(dtype),
-        device_runtime=gpu_runtime * gpus or CPU_POD_RUNTIME,
+        device_runtime=gpu_runtime * gpus or CPU_POD_RUNTIME + tokenizer,
         device_cache=0,
         context_cache=0,
     )

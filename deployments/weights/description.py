@@ -56,6 +56,7 @@ class _Shape(BaseModel):
     max_position_embeddings: PositiveInt = _named("max_position_embeddings", "n_positions")
     num_key_value_heads: PositiveInt | None = None
     head_dim: PositiveInt | None = None
+    vocab_size: PositiveInt | None = None
     sliding_window: int | None = None
     use_sliding_window: bool = True
     layer_types: list[str] | None = None
@@ -136,6 +137,7 @@ def describe(model: str, revision: str, folder: Path, file_sizes: Mapping[str, i
         chats="chat_template" in files.tokenizer
         or bool({"chat_template.jinja", "chat_template.json"} & file_sizes.keys()),
         task=task,
+        vocabulary=shape.vocab_size or 0,
         sees_images=header.vision_config is not None,
     )
 

@@ -41,6 +41,7 @@ class ModelFacts(BaseModel):
     chats: bool  # whether it has a chat template
     task: Task = "generate"
     sees_images: bool = False
+    vocabulary: int = 0
 
     @property
     def is_folder(self) -> bool:

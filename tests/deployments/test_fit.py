@@ -99,6 +99,11 @@ def test_a_small_dev_shm_limits_the_context_cache():
         (room(), {"result_cache": ON | {"memory": "30GiB"}}, "result_cache.memory"),
         (room(), {"result_cache": ON | {"max_memory": "30GiB"}}, "result_cache.max_memory"),
         (room(5), {"result_cache": ON | {"match": "semantic"}}, "result_cache.match"),
+        (
+            room(),
+            {"result_cache": ON | {"match": "semantic"}, "model": EMBEDDER},
+            "result_cache.match",
+        ),
         (room(), {"template": SEVERAL}, "template"),
         (room(), {"cores_per_pod": 3}, "cores_per_pod"),
         (room(64, gpus=2), {"template": SEVERAL}, "gpus_per_pod"),

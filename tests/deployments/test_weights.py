@@ -172,4 +172,5 @@ def test_a_list_of_modules_that_is_none_is_refused_by_its_name(model):
 
 def test_facts_stored_before_models_had_tasks_are_those_of_a_text_generator(model):
     facts = look_up(model, None)
-    assert ModelFacts.model_validate(facts.model_dump(exclude={"task", "sees_images"})) == facts
+    old = ModelFacts.model_validate(facts.model_dump(exclude={"task", "sees_images", "vocabulary"}))
+    assert (old.task, old.sees_images) == ("generate", False)

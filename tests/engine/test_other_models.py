@@ -1,17 +1,22 @@
 """Vision, embedding and ranking models on real vLLM, behind the real router."""
 
 import base64
+import contextlib
 import io
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import openai
+import psutil
 import pytest
 import redis
 from PIL import Image
 
 from benchmarks.pods import TIER_NAMES, random_prompt, running
+from deployments.fit.sizing import size_embedder
+from deployments.weights.hub import describe_hub_model
 from inference.index import blocks_key
 from router.results.config import ResultCacheSettings
 from tests.standin.model import write_embedder
@@ -154,6 +159,14 @@ def test_the_cross_encoder_ranks_and_a_repeat_is_a_hit(router_for):
     assert not is_hit(router.post("/v1/rerank", body | {"documents": documents[::-1]}))
 
 
+def test_the_embedder_stays_within_the_memory_that_is_reserved_for_it(pods):
+    pod = pods["embedding"]
+    pod.http.post("/v1/embeddings", json={"input": ["bread and oven " * 25] * 8}).raise_for_status()
+    processes = psutil.Process(pod.process.pid).children(recursive=True)
+    reserved = size_embedder(describe_hub_model(pod.config.served_names[-1], None)).pod.memory
+    assert sum(process.memory_full_info().pss for process in processes) <= reserved
+
+
 def outline(value):
     """A reply's fields and their types."""
     if isinstance(value, dict):
@@ -186,4 +199,5 @@ def test_an_answer_that_a_stop_cuts_short_is_an_error_and_so_is_never_cached(pod
         cut_short = caller.submit(pod.http.post, CHAT, json=long)
         wait_for(lambda: running_requests(pod.config), seconds=60)
         pod.process.terminate()
-    assert cut_short.result().status_code == 500
+    with contextlib.suppress(httpx2.TransportError):  # vLLM may end before it has said so
+        assert cut_short.result().status_code == 500
