@@ -10,6 +10,7 @@ from django.utils import timezone
 from deployments import allocation, configs, planning, snapshots, tasks
 from deployments.errors import Conflict, Refused
 from deployments.models import Intent, Service, Status, Workspace
+from deployments.results import generations
 from deployments.spec import ServiceSpec, parse_spec
 
 _REPLACING = "Replacing the inference pods one by one."
@@ -111,6 +112,8 @@ def _in_force(before: Service) -> Service:
 
 def _adopt(service: Service, plan: planning.Plan) -> None:
     plan.require_fit()
+    if service.pk and service.spec_document["result_cache"]["enabled"]:
+        generations.begin(service)
     service.spec_document = plan.fit.spec.document()
     service.model_document = plan.fit.model.model_dump()
     service.sizing_document = plan.fit.sizing.model_dump()

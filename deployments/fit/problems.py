@@ -51,6 +51,11 @@ def mismatch(spec: ServiceSpec, model: ModelFacts, room: Room, pod: Sizing) -> P
     if needs_embedder(spec) and model.task != "generate":
         cause = f"Only chats are matched by meaning, and {model.id} generates no text."
         return problem("result_cache.match", cause, "exact")
+    results = spec.result_cache
+    if results.enabled and results.match == "normalized" and model.task == "classify":
+        return problem("result_cache.match", "Classes and scores match only exactly.", "exact")
+    if results.enabled and results.images == "perceptual" and not model.sees_images:
+        return problem("result_cache.images", f"{model.id} takes no images.", "content")
     if several and not pod.gpus:
         return problem("template", f"Resource group {group} has no GPU.", "single-machine")
     if spec.gpus_per_pod and not pod.gpus:

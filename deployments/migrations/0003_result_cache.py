@@ -1,10 +1,12 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
 
 from deployments.units import parse_duration
 
 
-def bound_stored_ttls(apps, schema_editor):
+def bound_stored_ttls(apps: Any, schema_editor: object) -> None:
     """The ttl had no effect and no bounds, and a spec outside them would not open."""
     for service in apps.get_model("deployments", "Service").objects.all():
         section = service.spec_document["result_cache"]
@@ -13,13 +15,13 @@ def bound_stored_ttls(apps, schema_editor):
             service.save(update_fields=["spec_document"])
 
 
-def identity():
+def identity() -> tuple[str, Any]:
     return "id", models.BigAutoField(
         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
     )
 
 
-def owner(name, related_name, kind=models.ForeignKey):
+def owner(name: str, related_name: str, kind: Any = models.ForeignKey) -> tuple[str, Any]:
     return name, kind(
         on_delete=django.db.models.deletion.CASCADE,
         related_name=related_name,
@@ -27,7 +29,7 @@ def owner(name, related_name, kind=models.ForeignKey):
     )
 
 
-def counters(*names):
+def counters(*names: str) -> list[tuple[str, Any]]:
     return [(name, models.PositiveBigIntegerField(default=0)) for name in names]
 
 

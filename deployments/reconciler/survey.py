@@ -10,6 +10,7 @@ from deployments.runtimes.interface import Runtime
 from router.client import form_cluster
 
 ENGINES = (Role.INFERENCE, Role.EMBEDDER)
+_JUST_STARTED_SECONDS = 15
 
 
 class Survey:
@@ -81,7 +82,8 @@ class Survey:
             answered = dict(zip(live, probes.map(health.answers, live), strict=True))
         for pod in live:
             process = self.processes[pod.name]
-            if process.run > max(1, pod.run):
+            # Of a restart that is noticed late, it is not known which files the pod read.
+            if process.run > max(1, pod.run) and process.seconds < _JUST_STARTED_SECONDS:
                 self.note_start(pod)
             health.observe(pod, process, answered[pod], runtime)
         return [pod for pod in live if answered[pod]]

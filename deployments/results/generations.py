@@ -26,17 +26,23 @@ def invalidations(service: Service) -> tuple[Invalidation, ...]:
     )
 
 
-def advance(service: Service, selection: Selection) -> int:
-    """Begins a generation that has none of the selected entries."""
+def begin(service: Service) -> ResultGeneration:
+    """Ends no entry, but shows a replica that has missed a change that it is behind."""
     generation = current(service)
     # From the clock, so that generations still rise after a database is restored.
     generation.number = max(generation.number + 1, time.time_ns() // 10**6)
+    generation.save()
+    return generation
+
+
+def advance(service: Service, selection: Selection) -> int:
+    """Begins a generation that has none of the selected entries."""
+    generation = begin(service)
     if selection.is_everything:
         _raise_floor(generation, generation.number)
     else:
         service.invalidations.filter(**dict(selection)).delete()  # the new one covers it
         service.invalidations.create(generation=generation.number, **dict(selection))
-        generation.save()
     prune(service)
     return generation.number
 

@@ -10,6 +10,9 @@ from deployments.models import Intent, Service
 from deployments.results import generations
 from deployments.results.selection import Selection
 
+KEPT_EVENTS = 50
+_EVENT = "Invalidated"
+
 
 @dataclass(frozen=True)
 class Receipt:
@@ -31,8 +34,11 @@ def invalidate(service: Service, document: object) -> Receipt:
     states = snapshots.publish(stored)
     told = [name for name, state in states.items() if state and state.snapshot_version >= version]
     untold = [name for name in states if name not in told]
-    message = f"Invalidated {selection} in the result cache."
+    message = f"{_EVENT} {selection} in the result cache."
     if untold:
         message += f" Not yet acknowledged by {', '.join(untold)}, which will be told when back."
     stored.note(message, warning=bool(untold))
+    # Or a script that invalidates key by key would push every other event out.
+    noted = stored.events.filter(message__startswith=_EVENT)
+    noted.filter(pk__in=noted.values("pk")[KEPT_EVENTS:]).delete()
     return Receipt(generation, told, untold, message)

@@ -1,5 +1,7 @@
 """Adds what the router replicas have counted to the database."""
 
+from dataclasses import asdict
+from datetime import timedelta
 from itertools import zip_longest
 
 import msgspec
@@ -8,11 +10,12 @@ from django.db.models import F, QuerySet
 
 from deployments.minutes import this_minute
 from deployments.models import Event, Pod, ResultReading, ResultUsage, Role, Service
-from deployments.results import replicas
+from deployments.results import figures, replicas
 from router.client import RouterClient
 from router.results.config import Counts, Histogram, Report, Tier
 
 _TUNING = "Self-tuning on"
+_KEPT_BY_MINUTE = timedelta(hours=1)
 
 
 class _Reading(msgspec.Struct, frozen=True):
@@ -91,10 +94,20 @@ def _record(router: Pod, earlier: _Reading, report: Report | None) -> None:
 def _add_counts(service: Service, tenant: str, before: Counts, now: Counts) -> None:
     risen = {name: getattr(now, name) - getattr(before, name) for name in Counts.__struct_fields__}
     if added := {name: F(name) + amount for name, amount in risen.items() if amount > 0}:
-        row, _ = service.result_usage.get_or_create(
+        row, is_new = service.result_usage.get_or_create(
             minute=this_minute(), model=service.spec.model, tenant=tenant
         )
         ResultUsage.objects.filter(pk=row.pk).update(**added)
+        if is_new:
+            _roll_up(service.result_usage.filter(model=row.model, tenant=tenant))
+
+
+def _roll_up(usage: QuerySet[ResultUsage]) -> None:
+    """The minutes that no chart shows become one row, so that totals stay quick to add up."""
+    old = usage.filter(minute__lt=this_minute() - _KEPT_BY_MINUTE).order_by("minute")
+    if first := old.first():
+        old.filter(pk=first.pk).update(**asdict(figures.total(old)))
+        old.exclude(pk=first.pk).delete()
 
 
 def _add_times(service: Service, tier: Tier, before: Histogram, now: Histogram) -> None:

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from deployments import snapshots
 from deployments.models import Invalidation, Pod, ResultGeneration, Service, Status
-from deployments.results import generations
+from deployments.results import generations, invalidation
 from tests.console.replicas import KEY
 
 BOT = "/api/v1/workspaces/default/services/bot/"
@@ -117,6 +117,20 @@ def test_generations_rise_after_the_database_is_restored_or_the_clock_set_back(a
     assert api.send("post", INVALIDATE, {}).json()["generation"] > lost
     ResultGeneration.objects.update(number=2 * lost)
     assert api.send("post", INVALIDATE, {}).json()["generation"] > 2 * lost
+
+
+def test_an_edit_begins_a_generation_so_that_a_replica_that_missed_it_can_tell(api, cached):
+    api.send("patch", BOT, {"result_cache": {"sensitive_kinds": ["email"]}})
+    assert stored().generation > stored().floor == 0
+
+
+def test_many_invalidations_push_no_other_event_out(api, cached):
+    cached.note("A pod crashed.")
+    for number in range(invalidation.KEPT_EVENTS + 2):
+        api.send("post", INVALIDATE, {"tag": str(number)})
+    messages = [event.message for event in cached.events.all()]
+    assert sum(each.startswith("Invalidated") for each in messages) == invalidation.KEPT_EVENTS
+    assert "A pod crashed." in messages
 
 
 def test_repeating_an_invalidation_replaces_it(api, cached):

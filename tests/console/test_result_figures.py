@@ -1,4 +1,5 @@
 import io
+from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
@@ -7,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from prometheus_client.parser import text_string_to_metric_families
 
 from deployments import allocation
+from deployments.minutes import this_minute
 from deployments.models import Role
 from deployments.results import monitoring, replicas
 from router.results.config import Adjustment, Counts
@@ -48,6 +50,14 @@ def test_the_metrics_add_up_the_replicas_and_count_shared_space_once(api, model,
     buckets = shown["lookup_times"]["memory"]["buckets"]
     assert [bucket["count"] for bucket in buckets[:4]] == [6, 2, 2, 0]
     assert [each["node"] for each in shown["space"]] == ["first", "second", "shard-1"]
+
+
+def test_old_minutes_are_rolled_up_and_still_count(api, cached, model, busy):
+    for hours in (2, 3, 4):
+        minute = this_minute() - timedelta(hours=hours)
+        cached.result_usage.create(minute=minute, model=model, tenant="acme", memory=10)
+    assert metrics(api)["hits"] == 38
+    assert cached.result_usage.filter(minute__lt=this_minute() - timedelta(hours=1)).count() == 1
 
 
 def test_prometheus_reads_the_same_figures(api, model, busy):

@@ -104,6 +104,7 @@ def test_a_small_dev_shm_limits_the_context_cache():
             {"result_cache": ON | {"match": "semantic"}, "model": EMBEDDER},
             "result_cache.match",
         ),
+        (room(), {"result_cache": ON | {"images": "perceptual"}}, "result_cache.images"),
         (room(), {"template": SEVERAL}, "template"),
         (room(), {"cores_per_pod": 3}, "cores_per_pod"),
         (room(64, gpus=2), {"template": SEVERAL}, "gpus_per_pod"),
