@@ -98,15 +98,20 @@ def subjects(files: list[Path], half: int, seed: int, costs: dict[str, Costs]) -
 
 
 def false_hits(tried: list[Subject]) -> tuple[int, list[tuple[Subject, Subject]]]:
-    """Asks with every file of each picture for every other picture, with no help from buckets."""
+    """Asks with each file of a picture for every other picture, with no help from buckets.
+
+    The other is stored once from its lossless file, and once from a copy.
+    """
     pairs, wrong = 0, []
     for asked in tried:
         files = [picture for picture in (asked.original, *asked.copies.values()) if picture]
         for stored in tried:
             if stored is not asked:
-                pairs += 1 + len(asked.copies)
-                if (kept := stored.original) and any(
-                    distance(file, kept, DEFAULT_IMAGE_DISTANCE) is not None for file in files
+                kept = [stored.original, *stored.copies.values()][:2]
+                pairs += (1 + len(asked.copies)) * len(kept)
+                if any(
+                    distance(file, each, DEFAULT_IMAGE_DISTANCE) is not None
+                    for file, each in itertools.product(files, filter(None, kept))
                 ):
                     wrong.append((asked, stored))
     return pairs, wrong

@@ -10,9 +10,9 @@ from benchmarks.ttft.workloads import RESTART, WORKLOADS
 KEEPWARM = "keepwarm"
 # The better of the two in a trial: --quick --sides kv_aware cache_aware
 OPPONENT = CACHE_AWARE
-# These run once, on one workload.
-FOR_SCALE, _SCALE_WORKLOAD = (STOCK, ROUND_ROBIN), "documents"
-SIDES = (CACHE_AWARE, KV_AWARE, KEEPWARM, *FOR_SCALE)
+# It runs once, on one workload.
+FOR_SCALE, _SCALE_WORKLOAD = (ROUND_ROBIN,), "documents"
+SIDES = (CACHE_AWARE, KV_AWARE, STOCK, KEEPWARM, *FOR_SCALE)
 
 FULL = Form(repeats=3, seconds=150, restart_seconds=150, capacity_seconds=90)
 QUICK = Form(repeats=1, seconds=45, restart_seconds=150, capacity_seconds=30)

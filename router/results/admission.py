@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from router.errors import Refusal
 from router.parts import content_parts, remote_urls
 from router.results.answers import Answer
 from router.results.cache import Cache
@@ -15,6 +16,8 @@ from router.routes import EMBEDDINGS_PATH, Route
 async def answer(cache: Cache, inquiry: Inquiry, body: dict[str, Any]) -> bool:
     """False if the request is to be relayed as if there were no cache."""
     route, policy = inquiry.route, cache.policy
+    if any(map(policy.rules.found_in, inquiry.tags)):
+        raise Refusal(400, "A cache tag holds sensitive data, and tags are stored. Send its hash.")
     manner, sampled = _manner(route, body), is_sampled(route, body)
     if manner is None:
         reason = "form"

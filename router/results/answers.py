@@ -13,10 +13,15 @@ from router.results.forms.manner import Manner
 from router.results.forms.replies import UNREADABLE, is_finished, send_whole, token_counts
 from router.results.inquiry import Inquiry
 from router.results.near.search import Search
+from router.results.sensitive import OverBudgetError
 from router.results.work import Result, in_thread, inline_if_small
 from router.routes import EMBEDDINGS_PATH
 
 _USAGE_TOO = {"include_usage": True, "continuous_usage_stats": False}
+_UNMASKABLE = (
+    "The answer is withheld, since it could not be searched for sensitive data in time. "
+    "Simplify the service's patterns, or ask for a shorter answer."
+)
 
 
 class Answer:
@@ -96,9 +101,9 @@ class Answer:
             if rules.digest and route.path != EMBEDDINGS_PATH:
                 slow = self._policy.is_slow_to_check(outcome.body)
                 masked = await in_thread(rules.masked, reply) if slow else rules.masked(reply)
-        except UNREADABLE as error:
+        except (*UNREADABLE, OverBudgetError) as error:
             if rules.masks:
-                raise Refusal(502, "The pod's answer cannot be read, and so not masked.") from error
+                raise Refusal(502, _UNMASKABLE) from error
             return
         if masked is not None:
             if not rules.masks:

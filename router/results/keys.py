@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from router.results.prose import normalized
+from router.results.prose import asks_for_editing, normalized
 from router.routes import EMBEDDINGS_PATH, Route
 
 KEY_BYTES = 16
@@ -18,7 +18,6 @@ IGNORED_FIELDS = frozenset(
     | {"prompt_cache_key", "safety_identifier"}
 )
 _INPUT_FIELDS = ("messages", "system", "prompt", "input")
-# With these the answer repeats the prompt, so only the very same prompt will do.
 _ECHOING_FIELDS = ("echo", "prompt_logprobs", "return_token_ids", "return_prompt_text")
 # What was said by the assistant or a tool is data.
 _TYPED_ROLES = ("user", "system", "developer")
@@ -37,8 +36,13 @@ def is_sampled(route: Route, body: Body) -> bool:
     return not (seeded or (type(temperature) in (int, float) and temperature == 0))
 
 
-def echoes(body: Body) -> bool:
-    return any(body.get(f) is not None and body[f] is not False for f in _ECHOING_FIELDS)
+def needs_same_wording(body: Body) -> bool:
+    """Whether the answer repeats the prompt, or corrects it."""
+    if any(body.get(f) is not None and body[f] is not False for f in _ECHOING_FIELDS):
+        return True
+    typed = [each for each in _listed(body.get("messages")) if _at(each, "role") in _TYPED_ROLES]
+    # Or an escaped line break would join the word after it.
+    return asks_for_editing(msgspec.json.encode((body.get("system"), typed)).replace(b"\\n", b" "))
 
 
 class Keys:
@@ -67,7 +71,7 @@ class Keys:
         digest.update(_sorted((tenant, route.path, parameters)))
         digest.update(msgspec.json.encode(list(_ordered_values(body))))
         is_prose = not route.pools or route.path == EMBEDDINGS_PATH
-        normalizes = self._normalizes and is_prose and not echoes(body)
+        normalizes = self._normalizes and is_prose and not needs_same_wording(body)
 
         def key(inputs: Body) -> bytes:
             whole = digest.copy()

@@ -11,7 +11,7 @@ from router.results.config import ResultCacheSettings
 from router.results.entry import Entry
 from router.results.keys import Keys
 from router.results.near.likeness import decode_likeness
-from router.results.sensitive import Rules
+from router.results.sensitive import OverBudgetError, Rules
 from router.results.work import INLINE_BYTES
 from router.routes import EMBEDDINGS_PATH
 
@@ -73,7 +73,7 @@ class Policy:
 
     def _passes_rules(self, entry: Entry) -> bool:
         """One that fails is computed again, and then masked or left out as the rules now say."""
-        if entry.masked:
+        if entry.masked or any(map(self.rules.found_in, entry.tags)):
             return False
         if entry.route == EMBEDDINGS_PATH or not self.rules.digest:
             return True
@@ -83,4 +83,7 @@ class Policy:
             kept = decode_likeness(entry.likeness)
             if kept.pictures or (kept.meaning and self.rules.found_in(kept.meaning.text)):
                 return False
-        return self.rules.masked(msgspec.json.decode(entry.body)) is None
+        try:
+            return self.rules.masked(msgspec.json.decode(entry.body)) is None
+        except OverBudgetError:
+            return False

@@ -31,16 +31,23 @@ _CODE = (
 )
 _ABOUT_WORDING = (
     r"\b((upper|lower|title|camel|snake|sentence|letter|the|its)[ -]*case|case[ -]+(in)?sensitiv"
-    r"|casing|caps\b|capitali[sz]|capitals|letters\b|capital +letter|spaces|spacing|white *space"
-    r"|(extra|double|leading|trailing) +space|indent|punctuat|commas?\b|apostrophe|colons?\b"
+    r"|casing|caps\b|capitals|letters\b|capital +letter|spaces|spacing|white *space"
+    r"|(extra|double|leading|trailing) +space|indent|commas?\b|apostrophe|colons?\b"
     r"|(question|quotation|exclamation) +mark|(full|half).?width|characters|chars\b|string\b|regex"
-    r"|verbatim|repeat|reverse|spell|typo|proofread|gramma|translate|rewrite|password( +is|:)"
+    r"|verbatim|repeat|reverse|spell|typo|password( +is|:)"
     r"|base64|encode|hash +of|sha-?\d|md5|ascii|unicode|tokeni[sz]|palindrome|anagram)"
-    "|大写|小写|空格|空白|缩进|标点|符号|逗号|句号|问号|引号|全角|半角|字符|字数|几个字|多少个?字"
-    "|原样|重复|复述|倒序|反转|拼写|错别字|校对|语法|病句|翻译|改写|正则|编码|密码[是:：]"
+    "|大写|小写|空格|空白|缩进|符号|逗号|句号|问号|引号|全角|半角|字符|字数|几个字|多少个?字"
+    "|原样|重复|复述|倒序|反转|正则|编码|密码[是:：]"
 )
+# An instruction may well mention strings or repeating, so this is narrower.
+_EDITING = (
+    r"\b(proof.?read|copy.?edit|gramma|spelling|typos?\b|punctuat|capitali[sz]|translate|rewrite"
+    r"|(correct|fix|edit) +(this|these|my|the +(text|sentence|following|user)))"
+    "|校对|语法|病句|错别字|拼写|标点|纠错|润色|改写|翻译"
+)
+_EDITS = re2.compile(f"(?i){_EDITING}".encode())
 # RE2 searches for all of these in one pass.
-_VERBATIM = re2.compile(f"(?im){_CODE}|{_ABOUT_WORDING}".encode())
+_VERBATIM = re2.compile(f"(?im){_CODE}|{_ABOUT_WORDING}|{_EDITING}".encode())
 _COLUMNS = re.compile(r"  (?<=[^\s.?!]  ) *+\S")
 
 # A full-width mark holds its own space, so it never joins digits into a number or makes a call.
@@ -65,6 +72,11 @@ _IDLE_CAPITAL = re.compile(
 def is_verbatim(text: str) -> bool:
     """Whether the text looks like code, or asks about its own spelling, case or spacing."""
     return bool(_VERBATIM.search(text.encode(errors="replace")))
+
+
+def asks_for_editing(text: bytes) -> bool:
+    """Whether a chat with this in it may be about the very wording of its other messages."""
+    return bool(_EDITS.search(text))
 
 
 def normalized(text: str) -> str:

@@ -80,7 +80,8 @@ def _ask_alike(one: Wording, other: Wording) -> bool:
     a, b = one.grammar, other.grammar
     if a[Kind.QUESTION] != b[Kind.QUESTION] or a[Kind.TENSE] != b[Kind.TENSE]:
         return False
-    if a[Kind.AUXILIARY] and b[Kind.AUXILIARY] and a[Kind.AUXILIARY].isdisjoint(b[Kind.AUXILIARY]):
+    ours, theirs = set(a[Kind.AUXILIARY]), set(b[Kind.AUXILIARY])
+    if ours and theirs and ours.isdisjoint(theirs):
         return False
     # After a question word, a modal often goes unsaid.
     is_unsaid = bool(a[Kind.QUESTION]) and not (a[Kind.MODAL] and b[Kind.MODAL])

@@ -14,7 +14,7 @@ from router.results.near.meaning import Vector
 from router.routes import EMBEDDINGS_PATH
 from router.upstream import PodFailure, Upstream
 
-TIMEOUT_SECONDS = 1
+TIMEOUT_SECONDS = 3
 REST_SECONDS = 5  # after a failure, in which requests are matched only by their text
 # More would only queue, and each would wait for longer than a hit could save.
 MOST_CALLS = 16

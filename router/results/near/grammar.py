@@ -68,7 +68,7 @@ _PREPOSITIONS = """
 _FILLERS = """
     a an the some any that those it its there and so then also just really actually exactly very
     ever something anything
-    的 得 了 着 吗 么 呢 啊 吧 呀 嘛 哦 啦 呐 哇 哈 呗 咯 在 就 都 才 还 也 又 很 比较
+    的 得 了 着 吗 么 呢 啊 呀 嘛 哦 啦 呐 哇 呗 咯 在 就 都 才 还 也 又 很 比较
     到底 究竟 它 个 些 一些 一下 是否 和 与 跟 以及"""
 _COURTESIES = """
     please kindly thanks thank_you can_you could_you would_you tell_me do_you_know
@@ -117,5 +117,5 @@ PLAINER = (
     ("无法", "不能"),
     # After these a classifier only makes an article or a pronoun.
     (f"([这那哪])一?[{_CLASSIFIERS}]", r"\1"),
-    (f"(?<![第十百千万零周期])一[{_CLASSIFIERS}]", "个"),
+    (f"(?<![第十百千万零周期])一[{_CLASSIFIERS}](?!半)", "个"),
 )

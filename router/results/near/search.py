@@ -12,7 +12,7 @@ from router.results.config import SemanticHit, Tier
 from router.results.entry import Entry
 from router.results.forms.replies import UNREADABLE
 from router.results.inquiry import Inquiry
-from router.results.keys import KEY_BYTES, echoes
+from router.results.keys import KEY_BYTES, needs_same_wording
 from router.results.near import blanks, meaning, picture
 from router.results.near.embedder import Embedder, NoVectors
 from router.results.near.likeness import Likeness, decode_likeness
@@ -40,7 +40,10 @@ class Search:
         self.likeness = b""
 
     async def describe(self, body: dict[str, Any]) -> None:
-        if self._inquiry.route.form not in ("chat", "messages") or echoes(body):
+        inquiry, policy = self._inquiry, self._policy
+        if inquiry.route.form not in ("chat", "messages"):
+            return
+        if await inline_if_small(inquiry.size, needs_same_wording, body):
             return
         try:
             messages = await self._describe_text(await self._describe_images(body))
@@ -52,7 +55,6 @@ class Search:
             bands = picture.bands(self._pictures[-1])
         else:
             return
-        inquiry, policy = self._inquiry, self._policy
         rest = body | {"messages": messages}
         context = await inline_if_small(
             inquiry.size, policy.keys.of, inquiry.tenant, inquiry.route, rest

@@ -20,6 +20,7 @@ _END_OF_CLAUSE = re.compile(r"[的了吗呢啊\s]*(?:[,.?!;，。？！；]|$)")
 # What follows a colon or the first line is the material that the request is about.
 _MATERIAL = re.compile(r"(?:：|:(?![\d/])|\n)\s*")
 _PLURAL = re.compile(r"(?<=..[^sui])s$")
+_VOWEL = re.compile("[aeiouy]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +36,12 @@ class Term:
 @dataclass(frozen=True, slots=True)
 class Wording:
     terms: list[Term]
-    grammar: dict[Kind, set[str]]
+    grammar: dict[Kind, list[str]]  # each once, in the order of their first use
 
 
 def read(text: str) -> Wording:
     terms = []
-    grammar: dict[Kind, set[str]] = {kind: set() for kind in Kind}
+    grammar: dict[Kind, list[str]] = {kind: [] for kind in Kind}
     after: list[tuple[Kind, str]] = []
     for kind, key, word in _words(text):
         if kind in (Kind.WORD, Kind.FIXED):
@@ -51,7 +52,8 @@ def read(text: str) -> Wording:
             after = []
         else:
             after.append((kind, key))
-            grammar[kind].add(key)
+            if key not in grammar[kind]:
+                grammar[kind].append(key)
     return Wording(terms, grammar)
 
 
@@ -84,4 +86,6 @@ def _classify(word: str, opens_sentence: bool) -> tuple[Kind, str]:
         return CLOSED[lower]
     if not word.isalpha() or (len(word) == 1 and word.isascii()):
         return Kind.FIXED, word
-    return Kind.FIXED if is_name else Kind.WORD, _PLURAL.sub("", lower)
+    if is_name or (lower.isascii() and not _VOWEL.search(lower)):
+        return Kind.FIXED, word if has_inner_capital else lower  # Windows, MBps, https
+    return Kind.WORD, _PLURAL.sub("", lower)

@@ -57,6 +57,11 @@ _NUMBERS: dict[SensitiveKind, re.Pattern[str]] = {
       | (?:1[ .-]?)? (?: \(\d{3}\)[ -]? | [2-9]\d\d[ .-] | \d{3}- ) \d{3} [ .-] \d{4}  # American
     """),
 }
+# A numbered list with no space after its numbers, as in Chinese. Each follows a line break or a
+# character that is not ASCII.
+_FIRST_ITEM, _SECOND_ITEM, _LIST_MARKER = (
+    re.compile(rf"(?<![ -~])({number})\.") for number in ("1", "2", "[1-9][0-9]?")
+)
 _SEPARATOR = re.compile("[ -]")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 
@@ -71,6 +76,8 @@ def find_kinds(kinds: Collection[SensitiveKind], text: str, budget: Budget) -> I
     if "email" in kinds:
         yield from _addresses(text, budget)
     numbers = [(kind, pattern) for kind, pattern in _NUMBERS.items() if kind in kinds]
+    if numbers and _FIRST_ITEM.search(text) and _SECOND_ITEM.search(text):
+        text = _LIST_MARKER.sub(r"\1、", text)  # or an item would pass for a decimal fraction
     for figures in _FIGURES.finditer(text) if numbers else ():
         start, end = figures.span()
         # Far enough to see how a number ends, also if it runs on into the next part.

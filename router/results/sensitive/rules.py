@@ -9,9 +9,8 @@ import msgspec
 
 from router.results.config import Sensitive, compile_pattern
 from router.results.sensitive.budget import Budget, OverBudgetError
-from router.results.sensitive.json_text import Fields, is_json
+from router.results.sensitive.json_text import Fields
 from router.results.sensitive.search import Search
-from router.results.sensitive.spans import MASKED
 
 _VERSION = 1  # raise it when more is found, so that stored entries are searched again
 _ROUNDS = 6
@@ -49,14 +48,13 @@ class Rules:
             return True
 
     def masked(self, reply: dict[str, Any]) -> dict[str, Any] | None:
-        """None if the reply holds nothing declared. If the search is given up, all text goes."""
+        """None if the reply holds nothing declared. Raises OverBudgetError."""
         if not self.digest:
             return None
         try:
             return self._searched(reply)
-        except (OverBudgetError, RecursionError):
-            blank = _Copier(_blank, self._names).copy(reply)
-            return None if blank == reply else blank
+        except RecursionError:
+            raise OverBudgetError from None
 
     def _search(self, characters: int) -> Search:
         return Search(self._kinds, self._patterns, self._fields, Budget(characters))
@@ -113,8 +111,6 @@ class _Copier:
         return value
 
     def _as_json(self, value: dict[str, Any]) -> Any:
-        if self.mask is _blank:
-            return {}
         text = msgspec.json.encode(value).decode()
         return value if (masked := self.mask(text)) == text else msgspec.json.decode(masked)
 
@@ -137,7 +133,3 @@ def _strings(value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _strings(item)
-
-
-def _blank(text: str) -> str:
-    return "{}" if is_json(text) else text and MASKED

@@ -70,6 +70,21 @@ def test_new_rules_apply_to_what_is_already_stored(breakable, service):
     assert chat_text(breakable.ask(telling)) == TEXT
 
 
+def test_a_tag_with_a_declared_value_is_refused(cached):
+    cached.set(sensitive=MASK)
+    reply = cached.ask(question(), x_keepwarm_cache_tags=f"user:{PHONE}")
+    assert (reply.status_code, PHONE in reply.text) == (400, False)
+
+
+@pytest.mark.parametrize(("action", "expected"), [("mask", 502), ("skip", 200)])
+def test_an_answer_that_cannot_be_searched_in_time_is_not_stored(cached, action, expected):
+    cached.set(sensitive=Sensitive(action=action, patterns=("a*b|a",)))
+    choice = {"index": 0, "message": {"content": "a" * 300_000}, "finish_reason": "stop"}
+    cached.pod.set(script={"whole": {"choices": [choice]}})
+    reply = cached.ask(question())
+    assert (reply.status_code, "stored" in status(reply)) == (expected, False)
+
+
 def test_a_pattern_that_would_backtrack_for_ever_does_not_hold_an_answer_up(cached):
     cached.set(sensitive=Sensitive(action="mask", patterns=("(a+)+$",)))
     cached.pod.set(text="a" * 3000 + "!")

@@ -69,6 +69,17 @@ def test_a_reworded_question_hits_on_any_replica_and_is_shown(semantic):
     assert not is_hit(semantic.ask(question(REWORDED), router=other))
 
 
+@pytest.mark.parametrize(
+    "texts", [("hello , how are you ?", "Hello, how are you?"), (ASKED, REWORDED)]
+)
+def test_under_an_instruction_to_proofread_only_the_same_text_hits(semantic, texts):
+    system = {"role": "system", "content": "You are an editor.\nProofread what the user says."}
+    bodies = [
+        question(text) | {"messages": [system, {"role": "user", "content": text}]} for text in texts
+    ]
+    assert [is_hit(semantic.ask(body)) for body in bodies * 2] == [False, False, True, True]
+
+
 def test_a_higher_threshold_applies_at_once(semantic):
     assert hits(semantic, ASKED, REWORDED)
     semantic.set(similarity=0.999)

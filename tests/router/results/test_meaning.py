@@ -59,6 +59,12 @@ async def test_a_difference_in_grammar_alone_hits_without_another_call(one, othe
     ("one", "other"),
     [
         ("What is 17*23?", "What is 17*24?"),
+        ("Which port is HTTP on?", "Which port is HTTPS on?"),
+        ("Which port is http on?", "Which port is https on?"),
+        ("Is 100 Mbps fast?", "Is 100 MBps fast?"),
+        ("How do I install Windows?", "How do I install a window?"),
+        ("Where was he born and when did he die?", "When was he born and where did he die?"),
+        ("一个半小时是多少分钟", "半个小时是多少分钟"),
         ("What is 17*23?", "What is 17+23?"),
         ("What is 8/2?", "What is 2/8?"),
         ("What is 5!", "What is 5?"),

@@ -20,7 +20,7 @@ from router.results.prose import LONGEST, normalized
         ("请问：北京（首都）多大？", "请问:北京(首都)多大?"),
         ("What is  C#?", "what is C#?"),
         ("Explain  `a  = B`  briefly", "explain `a  = B` briefly"),
-        ("Fix  this:\n```py\nif A:\n    b()\n```", "fix this:\n```py\nif A:\n    b()\n```"),
+        ("Read  this:\n```py\nif A:\n    b()\n```", "read this:\n```py\nif A:\n    b()\n```"),
         ("Summarise  https://example.com/A?b=1", "summarise https://example.com/A?b=1"),
     ],
 )

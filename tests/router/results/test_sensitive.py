@@ -3,11 +3,11 @@ import json
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from router.results.config import Sensitive
-from router.results.sensitive import Rules
+from router.results.sensitive import OverBudgetError, Rules
 
 KINDS = ("email", "phone", "bank_card", "chinese_id")
 PHONE, CARD, ID = "13812345678", "4111111111111111", "11010519491231002X"
@@ -86,6 +86,10 @@ def test_each_kind_is_masked_in_english_and_beside_chinese_characters(value, lab
 )
 def test_other_figures_are_left(text):
     assert masked(chat(text)) is None
+
+
+def test_a_numbered_list_without_spaces_is_not_taken_for_decimals():
+    assert content(f"如下：1.{PHONE}\n2.{CARD}") == "如下：1.[phone]\n2.[bank card]"
 
 
 def test_numbers_in_a_row_are_each_masked():
@@ -232,10 +236,10 @@ def test_a_prompt_is_searched_by_the_same_rules():
     assert not declared.found_in("今天天气怎么样 [phone]")
 
 
-def test_a_pattern_that_would_take_quadratic_time_masks_the_whole_text():
+def test_a_pattern_that_would_take_quadratic_time_is_given_up():
     text = "a" * 300_000 + " and the rest"
-    assert content(text, patterns=("a*b|a",)) == "[masked]"
-    assert arguments(json.dumps({"a": text}), patterns=("a*b|a",)) == {}
+    with pytest.raises(OverBudgetError):
+        content(text, patterns=("a*b|a",))
     assert content("aa and", patterns=("a*b|a",)) == "[masked][masked] [masked]nd"
 
 
@@ -259,6 +263,9 @@ patterns = st.sampled_from(["zz", "[a-z]+", r"\]\s?.", '".', r"\\.", r"\d\d", r"
 @given(texts, documents, patterns, st.booleans())
 def test_masking_is_idempotent_and_keeps_json_valid(text, document, pattern, escaped):
     declared = {"kinds": KINDS, "patterns": (pattern,), "fields": ("pay",)}
-    assert not rules(**declared).found_in(content(text, **declared))
     written = json.dumps({"k": document}, ensure_ascii=escaped)
-    assert isinstance(arguments(written, **declared), dict)
+    try:
+        assert not rules(**declared).found_in(content(text, **declared))
+        assert isinstance(arguments(written, **declared), dict)
+    except OverBudgetError:  # a pattern that matches each label anew
+        reject()
