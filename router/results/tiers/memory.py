@@ -80,8 +80,11 @@ class MemoryTier:
         """Keys, and how many of the buckets name each."""
         return Counter(key for each in buckets for key in reversed(self._buckets.get(each, ())))
 
-    async def purge(self, keep: Callable[[Entry], bool]) -> None:
+    def forget_ghosts(self) -> None:
         self._ghosts.clear()
+
+    async def purge(self, keep: Callable[[Entry], bool]) -> None:
+        self.forget_ghosts()
         async for entry in in_slices(self.entries()):
             if self.get(entry.key) is entry and not keep(entry):
                 self._remove(entry.key)

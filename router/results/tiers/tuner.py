@@ -64,6 +64,8 @@ class Tuner:
 
     def _resize(self, limit: int) -> None:
         by_hand = self._settings.memory_bytes is not None
+        if limit > self._memory.limit_bytes:
+            self._memory.forget_ghosts()  # what a smaller tier lost is no reason to grow again
         self._memory.limit_bytes = limit
         self._memory.headroom_bytes = 0 if by_hand else self._settings.max_memory_bytes - limit
 

@@ -33,7 +33,12 @@ class Worker:
 
     async def ask(self, call: Callable[[], T], seconds: float) -> T | None:
         """Once one call has run out of time, no other waits until the thread moves again."""
-        return None if self.stalled else await within(self.run(call), seconds, self._stall)
+        if self.stalled:
+            return None
+        answer: asyncio.Future[T | None] = self._loop.create_future()
+        # A slow disk would otherwise fall ever further behind on calls that nobody waits for.
+        self._calls.put((lambda: None if answer.done() else call(), answer))
+        return await within(answer, seconds, self._stall)
 
     def stop(self) -> None:
         self._calls.put(None)

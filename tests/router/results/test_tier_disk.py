@@ -6,11 +6,13 @@ import shutil
 import sqlite3
 import stat
 import sys
+import threading
 import time
 
 import pytest
 
 from router.results.tiers import disk, folder
+from router.results.tiers.worker import Worker
 from tests.support import stores
 from tests.support.stores import MIB, entry, fetch, holds, purge, settings, space, until
 
@@ -190,3 +192,14 @@ async def test_a_folder_that_cannot_be_made_is_a_problem_until_it_can(
     await until(lambda: shutil.rmtree(path, ignore_errors=True) or not path.exists())
     other = open_store(path)
     await until(lambda: tiers.put(entry("c")) or fetch(other, "c"))
+
+
+async def test_reads_that_ran_out_of_time_behind_a_slow_one_are_never_made():
+    worker, moves, made = Worker("reader", pytest.fail), threading.Event(), []
+    worker.run(moves.wait)
+    assert await worker.ask(lambda: made.append("late"), 0.01) is None
+    assert await worker.ask(lambda: made.append("while stalled"), 1000) is None
+    moves.set()
+    await until(lambda: worker.ask(lambda: "read", 20))
+    worker.stop()
+    assert made == []

@@ -82,7 +82,7 @@ async def test_memory_grows_until_the_requests_fit_and_shrinks_when_they_go(
     monkeypatch.setattr(tuning, "CALM_SECONDS", 0.05)
     tiers.purge(lambda _: False)
     await until(lambda: "shrank" in tiers.adjustments[-1].message and not tiers.purging)
-    assert await limit(tiers) < 4 * LEAST_MEMORY_BYTES
+    assert await limit(tiers) == LEAST_MEMORY_BYTES
     assert [each.number for each in tiers.adjustments][:2] == [1, 2]
 
 
