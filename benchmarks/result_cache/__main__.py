@@ -18,7 +18,7 @@ from benchmarks.pods import SMALL_MODEL, model_folder
 from benchmarks.result_cache import disk
 from benchmarks.result_cache.load import Requests, many_hits, one_by_one, settle
 from benchmarks.result_cache.opponent import install_opponent
-from benchmarks.result_cache.report import LITELLM, Figures, report
+from benchmarks.result_cache.report import LITELLM, NEW_USERS, Figures, report
 from benchmarks.result_cache.sides import CacheStage, Server
 from benchmarks.router_alone.workload import chat
 
@@ -57,7 +57,8 @@ class Benchmark:
 
         for _ in range(repeats):
             self._time_hits(ours, sibling, on_disk.pop(), entries)
-            self._time_misses(ours, uncached)
+            for size in SIZES_KB:
+                self._time_misses(ours, uncached, size)
         for size, sent in self._chats.items():
             self._compare(
                 [ours, *others], size, self._requests.new(sent, HOT_REQUESTS), seconds, repeats
@@ -77,18 +78,20 @@ class Benchmark:
         from_disk = one_by_one(ours, on_disk, "detail=disk")
         self._note(f"Median L3 hit, {entries:,} entries", 5, median(from_disk))
 
-    def _time_misses(self, ours: Server, uncached: Server) -> None:
+    def _time_misses(self, ours: Server, uncached: Server, size: int) -> None:
         waits, costs = [], []
         for server, expected in ((uncached, ""), (ours, MISS)):
-            requests = self._new(4 * TIMED_REQUESTS)
+            requests = self._requests.new(self._chats[size], 4 * TIMED_REQUESTS)
             settle(ours)
             before = server.cpu_seconds()
             waits.append(median(one_by_one(server, requests, expected)))
             settle(server)
             costs.append(1000 * (server.cpu_seconds() - before) / len(requests))
-        self._note("Median request with the cache off", None, waits[0])
-        self._note("Median added by a miss", 0.5, waits[1] - waits[0])
-        self._note("Router CPU added by a miss, with its writes", 0.5, costs[1] - costs[0])
+        self._note(f"Median {size} KB request with the cache off", None, waits[0])
+        self._note(f"Median added by a {size} KB miss", 0.5, waits[1] - waits[0])
+        self._note(
+            f"Router CPU added by a {size} KB miss, with its writes", 0.5, costs[1] - costs[0]
+        )
 
     def _compare(
         self, servers: list[Server], size: int, hot: list[bytes], seconds: int, repeats: int
@@ -97,13 +100,15 @@ class Benchmark:
             for _ in range(2):
                 one_by_one(server, hot)
                 settle(server)
+        turns = [(server.name, server, hot) for server in servers]
+        turns.append((NEW_USERS, servers[0], self._requests.from_new_users(hot)))
         for _ in range(repeats):
-            for server in servers:
+            for name, server, requests in turns:
                 # Or the requests that are under way at the end would be too large a share of its.
                 longer = 2 if server.name == LITELLM else 1
-                run = many_hits(server, hot, longer * seconds, self._folder)
-                self.figures.rates[size][server.name].append(run.requests / run.seconds)
-                self.figures.cpu_rates[size][server.name].append(run.requests / run.cpu_seconds)
+                run = many_hits(server, requests, longer * seconds, self._folder)
+                self.figures.rates[size][name].append(run.requests / run.seconds)
+                self.figures.cpu_rates[size][name].append(run.requests / run.cpu_seconds)
                 if size == 1 and server is not servers[0]:
                     times = one_by_one(server, hot, server.hit[0])
                     self._note(f"Median hit of {server.name}", None, median(times))

@@ -1,6 +1,7 @@
 -- Goes round the requests in the file args[1], which a zero byte separates. A reply whose header
--- args[2] lacks the text args[3] is no hit, and counts as an error.
-local requests, threads, turn, header, text = {}, {}, 0, nil, nil
+-- args[2] lacks the text args[3] is no hit, and counts as an error. @NUMBER@ in a request stands for
+-- a new number each time, from args[4] on.
+local requests, threads, turn, header, text, number = {}, {}, 0, nil, nil, nil
 misses = 0
 
 function setup(thread)
@@ -9,14 +10,17 @@ end
 
 function init(args)
   for request in io.open(args[1], "rb"):read("*a"):gmatch("[^%z]+") do
-    requests[#requests + 1] = request
+    local before, after = request:match("^(.*)@NUMBER@(.*)$")
+    requests[#requests + 1] = { before or request, after }
   end
-  header, text = args[2], args[3]
+  header, text, number = args[2], args[3], tonumber(args[4])
 end
 
 function request()
   turn = turn % #requests + 1
-  return requests[turn]
+  local before, after = unpack(requests[turn])
+  number = (number + 1) % 1e8
+  return after and before .. string.format("%08d", number) .. after or before
 end
 
 function response(status, headers)

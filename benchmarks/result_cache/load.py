@@ -33,6 +33,11 @@ class Requests:
         numbers = itertools.islice(self._numbers, count)
         return [self._request(body.replace(NUMBER, f"{number:08}").encode()) for number in numbers]
 
+    def from_new_users(self, requests: list[bytes]) -> list[bytes]:
+        """The same requests with a `user` that wrk numbers, so that no two have the same bytes."""
+        user = b'{"user": "%s", ' % NUMBER.encode()
+        return [self._request(user + request.partition(b"\r\n\r\n{")[2]) for request in requests]
+
     def _request(self, body: bytes) -> bytes:
         head = (
             f"POST {CHAT_PATH} HTTP/1.1\r\nHost: {HOST}\r\nAuthorization: Bearer {self._key}\r\n"
@@ -75,8 +80,9 @@ def many_hits(server: Server, requests: list[bytes], seconds: int, folder: Path)
     (file := folder / "requests").write_bytes(b"\0".join(requests))
     command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "10s"]
     command += ["-s", str(Path(__file__).with_name("hits.lua")), f"http://{HOST}:{server.port}"]
+    first_number = str(time.time_ns() // 10_000 % 10**8)
     before = server.cpu_seconds()
-    output = subprocess.check_output([*command, "--", str(file), *server.hit])
+    output = subprocess.check_output([*command, "--", str(file), *server.hit, first_number])
     run = msgspec.json.decode(output.splitlines()[-1], type=Run)
     run.cpu_seconds = server.cpu_seconds() - before
     if run.errors >= _STRAY_SHARE * run.requests:

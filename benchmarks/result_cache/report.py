@@ -1,10 +1,13 @@
 """The figures, and the targets that they meet or miss."""
 
+import itertools
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 KEEPWARM, LITELLM, CEILING = "Keepwarm", "LiteLLM", "Bare Granian"
+# Keepwarm parses each of these. It knows a body that has hit before by its digest.
+NEW_USERS = "a new user each"
 Samples = dict[str, list[float]]
 
 
@@ -27,13 +30,15 @@ def report(figures: Figures) -> str:
     sides = KEEPWARM, LITELLM, CEILING
     rows = [["L1 hits", *sides, "x LiteLLM (target 10)", "x Granian (target 0.5)"], ["---"] * 6]
     for unit, rates in (("second", figures.rates), ("CPU second", figures.cpu_rates)):
-        for size, row in rates.items():
-            ours, theirs, ceiling = (statistics.median(row[side]) for side in sides)
-            cells = [_spread(row[side], ",.0f") for side in sides]
+        for (size, row), own in itertools.product(rates.items(), (KEEPWARM, NEW_USERS)):
+            samples = row[own], row[LITELLM], row[CEILING]
+            ours, theirs, ceiling = map(statistics.median, samples)
+            cells = [_spread(values, ",.0f") for values in samples]
             cells += [f"{ours / theirs:.0f}, {_verdict(ours >= 10 * theirs)}"]
             cells += [f"{ours / ceiling:.2f}, {_verdict(ours >= ceiling / 2)}"]
-            rows.append([f"{size} KB, a {unit}", *cells])
-    rows += [[], ["One 1 KB request at a time", "ms", "Target"], ["---"] * 3]
+            kind = "same bytes" if own == KEEPWARM else f"{NEW_USERS} (Keepwarm only)"
+            rows.append([f"{size} KB, {kind}, a {unit}", *cells])
+    rows += [[], ["One request at a time, 1 KB unless stated", "ms", "Target"], ["---"] * 3]
     for (measure, target), values in figures.times.items():
         met = target and f"under {target:g}, {_verdict(statistics.median(values) < target)}"
         rows.append([measure, _spread(values, ".2f"), met or ""])
