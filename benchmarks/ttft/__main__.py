@@ -7,7 +7,7 @@ Keepwarm's pods pull from peers. One side runs at a time, so leave the machine a
 Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, beside report.md and chart.svg. What
 the folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm
 to measure a change. A new folder begins by finding the rates, which takes four minutes of a quick
-run. The full form takes about two hours.
+run. The full form takes up to two hours.
 """
 
 import argparse

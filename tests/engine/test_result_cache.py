@@ -9,7 +9,8 @@ pytestmark = [pytest.mark.engine, pytest.mark.timeout(900)]
 
 FORMS = [
     (CHAT, {"logprobs": True, "top_logprobs": 2, "return_token_ids": True}),
-    (CHAT, {"n": 2, "temperature": 1, "seed": 7}),
+    # One token only, since rounding depends on whether the two are computed in the same step.
+    (CHAT, {"n": 2, "temperature": 1, "seed": 7, "allowed_token_ids": [1000]}),
     ("/v1/completions", {"logprobs": 2}),
     ("/v1/messages", {}),
 ]

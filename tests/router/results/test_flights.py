@@ -103,11 +103,12 @@ def test_who_waited_for_a_call_that_broke_off_makes_a_call_of_their_own(slow, th
 
 
 def test_an_answer_that_was_invalidated_on_its_way_is_neither_shared_nor_stored(slow):
-    body = question(max_tokens=1000)
+    body = question(text := fresh_text(24), max_tokens=1000)
     with begun(slow, body) as (_, lines):
         slow.invalidate(tenant="acme")
         with begun(slow, body) as (later, _):
             assert "collapsed" not in status(later)
+        wait_for(lambda: outcomes(slow, text) == ["running", "aborted"])
         finish(slow)
         assert [line for line in lines if line][-1] == "data: [DONE]"
     assert not any(is_hit(slow.ask(body, router=r, cache_control="no-store")) for r in slow.routers)

@@ -133,7 +133,7 @@ def test_a_request_that_points_to_remote_media_is_never_cached(cached):
 def test_a_hit_does_not_renew_the_time_to_live(cached):
     cached.set(ttl_seconds=2)
     body = question()
-    first = cached.ask(body)
+    began, first = time.time(), cached.ask(body)
     answered_at = time.time()
     while True:
         asked_at, reply = time.time(), cached.ask(body)
@@ -142,7 +142,7 @@ def test_a_hit_does_not_renew_the_time_to_live(cached):
         assert asked_at < answered_at + 2
         time.sleep(0.25)
     assert status(first)["stored"]
-    assert time.time() > answered_at + 2 - first.elapsed.total_seconds()
+    assert time.time() > began + 2
 
 
 def test_clients_steer_with_cache_control(cached):
