@@ -35,8 +35,8 @@ def test_the_caches_parts_come_change_and_go_while_pods_and_routers_run_on(insta
         for process in install.processes(pod["name"]):
             process.kill()
     wait_for(lambda: all(p["restarts"] and not p["reason"] for p in shard_pods(service)), 30)
+    wait_for(lambda: is_one_cluster(shards(install, service)), 60)
     service.wait("Running")
-    wait_for(lambda: is_one_cluster(shards(install, service)))
 
     parts = {pod["name"] for pod in service.get()["pods"]} - set(before)
     service.patch(result_cache={"enabled": False})

@@ -128,9 +128,15 @@ class Deployed:
         return self.api.patch(f"{self.name}/", json=body).raise_for_status().json()
 
     def wait(self, status, seconds=60):
+        shown = {}
+
+        def reached():
+            # Judges the reply that ended the wait: by a second call the status may have moved on.
+            shown.update(self.get())
+            return shown["status"] in (status, "Failed")
+
         with contextlib.suppress(TimeoutError):
-            wait_for(lambda: self.get()["status"] in (status, "Failed"), seconds, 0.1)
-        shown = self.get()
+            wait_for(reached, seconds, 0.1)
         assert shown["status"] == status, (shown["reason"], self.events())
         return shown
 
