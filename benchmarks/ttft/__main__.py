@@ -2,12 +2,13 @@
 
 Both get the same vLLM, two cores, engine flags, device cache and host cache, and the same requests
 at 70% of the rate that vllm-router sustains. Both have Keepwarm's step scheduler for CPUs, and only
-Keepwarm's pods pull from peers. One side runs at a time, so leave the machine alone.
+Keepwarm's pods pull from peers. The sides are up together and take turns of 20 s, so leave the
+machine alone.
 
 Each run is stored in the folder as SIDE/WORKLOAD-REPEAT.json, beside report.md and chart.svg. What
 the folder already has is not run again: repeat a command to resume it, and delete FOLDER/keepwarm
 to measure a change. A new folder begins by finding the rates, which takes four minutes of a quick
-run. The full form takes up to two hours.
+run. The full form takes about an hour and a half.
 """
 
 import argparse
@@ -29,12 +30,15 @@ def measure(options: argparse.Namespace, results: Results) -> None:
     form = plan.QUICK if options.quick else plan.FULL
     if results.form() not in (None, form):
         raise BenchmarkError(f"{results.folder} has runs of another length. Name another folder.")
-    sides = options.sides or [plan.OPPONENT, plan.KEEPWARM, *plan.FOR_SCALE * (not options.quick)]
+    sides = options.sides or [plan.OPPONENT, plan.KEEPWARM, *[plan.FOR_SCALE] * (not options.quick)]
     workloads = options.workloads or [w for w in WORKLOADS if not (options.quick and w == RESTART)]
-    for turn in plan.turns(results, form, sides, workloads):
+    if due := plan.rounds(results, form, sides, workloads):
         _prepare_machine()
         results.save_form(form)
-        runs.take(turn, form, results)
+    if unknown := plan.unpaced(results, due):
+        runs.find_capacities(unknown, form, results)
+    for each in due:
+        runs.play(each, form, results)
 
 
 def _prepare_machine() -> None:
@@ -57,7 +61,7 @@ def main() -> None:
     parser.add_argument(
         "--quick",
         action="store_true",
-        help="one short run of each workload but the restart: about six minutes a side",
+        help="one short run of each workload but the restart: about ten minutes",
     )
     parser.add_argument("--sides", nargs="+", choices=plan.SIDES, help="only these")
     parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), help="only these")

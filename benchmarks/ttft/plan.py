@@ -1,6 +1,6 @@
 """Which runs are still to do, and in what order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchmarks.ttft.opponent import CACHE_AWARE, KV_AWARE, ROUND_ROBIN, STOCK
@@ -10,22 +10,21 @@ from benchmarks.ttft.workloads import RESTART, WORKLOADS
 KEEPWARM = "keepwarm"
 # The better of the two in a trial: --quick --sides kv_aware cache_aware
 OPPONENT = CACHE_AWARE
-# It runs once, on one workload.
-FOR_SCALE, _SCALE_WORKLOAD = (ROUND_ROBIN,), "documents"
-SIDES = (CACHE_AWARE, KV_AWARE, STOCK, KEEPWARM, *FOR_SCALE)
+# It runs once, alone, on one workload.
+FOR_SCALE, _SCALE_WORKLOAD = ROUND_ROBIN, "documents"
+SIDES = (CACHE_AWARE, KV_AWARE, STOCK, KEEPWARM, FOR_SCALE)
 
-FULL = Form(repeats=3, seconds=150, restart_seconds=150, capacity_seconds=90)
-QUICK = Form(repeats=1, seconds=45, restart_seconds=150, capacity_seconds=30)
+FULL = Form(repeats=3, seconds=120, restart_seconds=150, capacity_seconds=90)
+QUICK = Form(repeats=1, seconds=40, restart_seconds=150, capacity_seconds=30)
 
 
 @dataclass(frozen=True)
-class Turn:
-    """One start of a side, and what it does until it is stopped."""
+class Round:
+    """One start of some sides, and what they do by turns until they are stopped."""
 
-    side: str
+    sides: Sequence[str]
     repeat: int
     workloads: Sequence[str]
-    capacities: Sequence[str] = ()  # measured first
 
 
 def paced_by(workload: str) -> str:
@@ -33,23 +32,28 @@ def paced_by(workload: str) -> str:
     return "documents" if workload == RESTART else workload
 
 
-def turns(
+def rounds(
     results: Results, form: Form, sides: Sequence[str], workloads: Sequence[str]
-) -> list[Turn]:
-    ordered = [workload for workload in WORKLOADS if workload in workloads]
-    due = []
-    for side, repeat in _alternated(form.repeats, [side for side in SIDES if side in sides]):
-        own = [each for each in ordered if side not in FOR_SCALE or each == _SCALE_WORKLOAD]
-        if missing := [each for each in own if not results.has_run(side, each, repeat)]:
-            due.append(Turn(side, repeat, missing))
-    needed = dict.fromkeys(paced_by(workload) for turn in due for workload in turn.workloads)
-    if unknown := [workload for workload in needed if not results.capacity(workload)]:
-        first = due.pop(0) if due[0].side == OPPONENT else Turn(OPPONENT, 1, [])
-        due.insert(0, Turn(OPPONENT, first.repeat, first.workloads, unknown))
-    return due
+) -> list[Round]:
+    """Sides are comparable only if measured together, so all repeat a run that one lacks."""
+
+    def due(together: list[str], repeat: int, wanted: Sequence[str]) -> Round:
+        missing = [
+            workload
+            for workload in WORKLOADS
+            if workload in wanted
+            and not all(results.has_run(side, workload, repeat) for side in together)
+        ]
+        return Round(together, repeat, missing)
+
+    compared = [side for side in SIDES if side in sides and side != FOR_SCALE]
+    planned = [due(compared, repeat, workloads) for repeat in range(1, form.repeats + 1)]
+    if FOR_SCALE in sides and _SCALE_WORKLOAD in workloads:
+        planned.append(due([FOR_SCALE], 1, [_SCALE_WORKLOAD]))
+    return [each for each in planned if each.workloads]
 
 
-def _alternated(repeats: int, sides: Sequence[str]) -> Iterator[tuple[str, int]]:
-    for repeat in range(1, repeats + 1):
-        yield from ((side, repeat) for side in sides if side not in FOR_SCALE)
-    yield from ((side, 1) for side in sides if side in FOR_SCALE)
+def unpaced(results: Results, due: Sequence[Round]) -> list[str]:
+    """The workloads for which the opponent's capacity has yet to be found."""
+    needed = dict.fromkeys(paced_by(workload) for each in due for workload in each.workloads)
+    return [workload for workload in needed if not results.capacity(workload)]

@@ -36,7 +36,7 @@ class Run(msgspec.Struct, kw_only=True):
     repeat: int
     rate: float  # requests a second
     seconds: int  # in which they arrive
-    replies: list[Reply]
+    replies: list[Reply] = []
     restart: Restart | None = None
 
 

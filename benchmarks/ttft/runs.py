@@ -1,54 +1,66 @@
-"""Takes one side's turn: starts it, runs its workloads, stores each result and stops it."""
+"""Starts sides, gives them the same workloads by turns, stores each result and stops them."""
 
 import asyncio
 import contextlib
 import itertools
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.ttft import workloads
 from benchmarks.ttft.keepwarm import Keepwarm
 from benchmarks.ttft.load import Load
 from benchmarks.ttft.opponent import Opponent
-from benchmarks.ttft.plan import KEEPWARM, Turn, paced_by
+from benchmarks.ttft.plan import KEEPWARM, OPPONENT, Round, paced_by
 from benchmarks.ttft.programs import BenchmarkError
 from benchmarks.ttft.results import Capacity, Form, Reply, Restart, Results, Run
 from benchmarks.ttft.setting import LOAD, PODS
 
 Side = Keepwarm | Opponent
 
+# A shared host's speed drifts by a tenth within minutes, which at this load can double a wait.
+TURN_SECONDS = 20
 RESTART_AFTER_SECONDS = 10
 _SATURATING_CALLERS = 4 * PODS
 _CAPACITY_SEED = 0  # repeats are seeded with their numbers, from 1
 
 
-def take(turn: Turn, form: Form, results: Results) -> None:
-    print(f"Starting {turn.side}…", flush=True)
+def find_capacities(unknown: Sequence[str], form: Form, results: Results) -> None:
     with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ttft-")))
-        side = (
-            Keepwarm(stack, folder) if turn.side == KEEPWARM else Opponent(stack, folder, turn.side)
-        )
-        side.check()
-        for workload in turn.capacities:
+        side = _start(stack, OPPONENT)
+        for workload in unknown:
             print(f"  {workload}: finding what it sustains", flush=True)
             capacity = asyncio.run(_saturate(side, workload, form.capacity_seconds))
             results.save_capacity(workload, capacity)
-        for workload in turn.workloads:
+
+
+def play(due: Round, form: Form, results: Results) -> None:
+    with contextlib.ExitStack() as stack:
+        order = due.sides if due.repeat % 2 else due.sides[::-1]
+        sides = {name: _start(stack, name) for name in order}
+        for workload in due.workloads:
             sustained = results.capacity(paced_by(workload))
             assert sustained
-            run = Run(
-                side=turn.side,
-                workload=workload,
-                repeat=turn.repeat,
-                rate=LOAD * sustained.requests / sustained.seconds,
-                seconds=form.restart_seconds if workload == workloads.RESTART else form.seconds,
-                replies=[],
-            )
-            print(f"  {workload}, repeat {run.repeat}: {run.rate:.2f} requests/s", flush=True)
-            asyncio.run(_fill(run, side))
-            side.check()
-            results.save_run(run)
+            rate = LOAD * sustained.requests / sustained.seconds
+            seconds = form.restart_seconds if workload == workloads.RESTART else form.seconds
+            print(f"  {workload}, repeat {due.repeat}: {rate:.2f} requests/s", flush=True)
+            runs = [
+                Run(side=name, workload=workload, repeat=due.repeat, rate=rate, seconds=seconds)
+                for name in sides
+            ]
+            asyncio.run(_take_turns(runs, sides))
+            for side in sides.values():
+                side.check()
+            for run in runs:
+                results.save_run(run)
+
+
+def _start(stack: contextlib.ExitStack, name: str) -> Side:
+    print(f"Starting {name}…", flush=True)
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ttft-")))
+    side = Keepwarm(stack, folder) if name == KEEPWARM else Opponent(stack, folder, name)
+    side.check()
+    return side
 
 
 async def _warmed_up(side: Side, workload: str, seed: int) -> workloads.Traffic:
@@ -70,18 +82,30 @@ async def _saturate(side: Side, workload: str, seconds: int) -> Capacity:
     return Capacity(len(replies), load.now())
 
 
-async def _fill(run: Run, side: Side) -> None:
-    traffic = await _warmed_up(side, run.workload, run.repeat)
-    times = workloads.arrivals(run.workload, run.repeat, run.rate, run.seconds, traffic.together)
-    requests = list(itertools.islice(traffic.requests, len(times)))
-    load = Load(side.endpoint)
-    sending = asyncio.create_task(load.open_loop(requests, times))
-    if run.workload == workloads.RESTART:
-        await asyncio.sleep(RESTART_AFTER_SECONDS)
-        began = load.now()
-        cores = await asyncio.to_thread(side.restart)
-        run.restart = Restart(began, load.now(), cores)
-    run.replies = await sending
+async def _take_turns(runs: list[Run], sides: Mapping[str, Side]) -> None:
+    """A turn ends with its last answer, and the other sides are idle meanwhile."""
+    like = runs[0]
+    for side in sides.values():
+        traffic = await _warmed_up(side, like.workload, like.repeat)
+    times = workloads.arrivals(
+        like.workload, like.repeat, like.rate, like.seconds, traffic.together
+    )
+    # A restart would go on without its traffic between two turns.
+    length = like.seconds if like.workload == workloads.RESTART else TURN_SECONDS
+    for number, (start, due) in enumerate(workloads.turns(times, length, traffic.together)):
+        requests = list(itertools.islice(traffic.requests, len(due)))
+        for run in runs[::-1] if number % 2 else runs:
+            side = sides[run.side]
+            load = Load(side.endpoint)
+            sending = asyncio.create_task(load.open_loop(requests, due))
+            if run.workload == workloads.RESTART:
+                await asyncio.sleep(RESTART_AFTER_SECONDS)
+                began = load.now()
+                cores = await asyncio.to_thread(side.restart)
+                run.restart = Restart(began, load.now(), cores)
+            for reply in await sending:
+                reply.due += start
+                run.replies.append(reply)
 
 
 def _require_answers(replies: list[Reply]) -> None:

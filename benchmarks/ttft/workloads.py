@@ -156,3 +156,12 @@ def arrivals(workload: str, seed: int, rate: float, seconds: float, together: in
         followers = sorted(draw.uniform(0, BURST_SECONDS) for _ in range(together - 1))
         times += [start + delay for delay in (0, *followers)]
     return times
+
+
+def turns(
+    times: Sequence[float], seconds: float, together: int
+) -> Iterator[tuple[float, list[float]]]:
+    """Cuts arrivals into turns, but never within a burst: each start, and the times from it."""
+    groups = zip(*[iter(times)] * together, strict=True)
+    for start, own in itertools.groupby(groups, lambda group: group[0] // seconds * seconds):
+        yield start, [time - start for group in own for time in group]

@@ -3,7 +3,7 @@ import pytest
 from benchmarks.ttft import plan
 from benchmarks.ttft.chart import chart
 from benchmarks.ttft.figures import figures
-from benchmarks.ttft.plan import KEEPWARM, OPPONENT, Turn
+from benchmarks.ttft.plan import KEEPWARM, OPPONENT, Round
 from benchmarks.ttft.report import report
 from benchmarks.ttft.results import Capacity, Reply, Results, Run
 from benchmarks.ttft.targets import targets
@@ -80,21 +80,18 @@ def test_an_expectation_that_is_absent_or_over_a_block_out_is_wrong():
     assert verdict(runs, "Expected cached") == ("50.0% (4 of 8)", "missed")
 
 
-def test_sides_alternate_after_the_opponent_has_set_the_rates(tmp_path):
-    turns = plan.turns(Results(tmp_path), plan.FULL, [KEEPWARM, "round_robin", OPPONENT], WORKLOADS)
-    assert [turn.side for turn in turns] == [OPPONENT, KEEPWARM] * 3 + ["round_robin"]
-    assert turns[0].capacities == ["chat", "documents", "bursts", "control"]
-    assert not any(turn.capacities for turn in turns[1:])
+def test_the_compared_sides_share_each_round_and_round_robin_has_one_alone(tmp_path):
+    results, sides = Results(tmp_path), [KEEPWARM, "round_robin", OPPONENT]
+    rounds = plan.rounds(results, plan.FULL, sides, WORKLOADS)
+    assert [each.sides for each in rounds] == [[OPPONENT, KEEPWARM]] * 3 + [["round_robin"]]
+    assert plan.unpaced(results, rounds) == ["chat", "documents", "bursts", "control"]
 
 
-def test_keepwarm_alone_still_takes_its_rate_from_the_opponent(tmp_path):
-    assert plan.turns(Results(tmp_path), plan.QUICK, [KEEPWARM], ["restart"]) == [
-        Turn(OPPONENT, 1, [], ["documents"]),
-        Turn(KEEPWARM, 1, ["restart"]),
-    ]
+def test_the_restart_takes_its_rate_from_the_documents(tmp_path):
+    assert plan.unpaced(Results(tmp_path), [Round([KEEPWARM], 1, ["restart"])]) == ["documents"]
 
 
-def test_a_second_start_does_only_what_the_folder_lacks(tmp_path):
+def test_a_second_start_repeats_for_both_sides_only_what_one_lacks(tmp_path):
     results, workloads = Results(tmp_path), ["chat", "bursts"]
     done = [run(OPPONENT, "bursts", reply(1)), run(OPPONENT, "chat"), run(KEEPWARM, "chat")]
     for workload in workloads:
@@ -104,8 +101,8 @@ def test_a_second_start_does_only_what_the_folder_lacks(tmp_path):
     (tmp_path / KEEPWARM / "bursts-1.partial").write_text("{")
 
     again = Results(tmp_path)
-    assert plan.turns(again, plan.QUICK, [KEEPWARM, OPPONENT], workloads) == [
-        Turn(KEEPWARM, 1, ["bursts"])
-    ]
+    due = plan.rounds(again, plan.QUICK, [KEEPWARM, OPPONENT], workloads)
+    assert due == [Round([OPPONENT, KEEPWARM], 1, ["bursts"])]
+    assert not plan.unpaced(again, due)
     assert len(again.runs()) == len(done)
     assert all(each in again.runs() for each in done)

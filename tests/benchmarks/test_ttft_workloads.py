@@ -71,3 +71,12 @@ def test_requests_arrive_at_the_rate_asked_for_and_a_burst_arrives_together():
         burst = times[start : start + 6]
         assert burst == sorted(burst)
         assert burst[-1] - burst[0] <= workloads.BURST_SECONDS
+
+
+def test_turns_keep_every_arrival_and_cut_no_burst():
+    times = [1, 2, 19, 21, 20, 22, 65, 66]
+    assert list(workloads.turns(times, 20, together=2)) == [
+        (0, [1, 2, 19, 21]),
+        (20, [0, 2]),
+        (60, [5, 6]),
+    ]
