@@ -7,23 +7,34 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
-from deployments.models import Service, Workspace
+from deployments.models import Membership, Service, Workspace
+
+Role = Membership.Role
 
 
 def user_of(request: HttpRequest) -> User:
     return cast(User, request.user)  # sign-in is required before any view runs
 
 
-def find_workspace(request: HttpRequest, name: str) -> Workspace:
-    """Any request that may change something needs a role that may."""
+def require_administrator(request: HttpRequest) -> None:
+    if not user_of(request).is_superuser:
+        raise PermissionDenied("Only an administrator of this Keepwarm may do this.")
+
+
+def find_workspace(request: HttpRequest, name: str, least: Role | None = None) -> Workspace:
+    """Unless `least` names a role, reading needs a viewer and anything else a developer."""
     user = user_of(request)
     workspace = get_object_or_404(
         Workspace.objects.visible_to(user).select_related("region"), name=name
     )
-    if request.method not in ("GET", "HEAD", "OPTIONS") and not workspace.is_writable_by(user):
-        raise PermissionDenied(f"You may only view workspace {workspace}.")
+    reads = request.method in ("GET", "HEAD", "OPTIONS")
+    least = least or (Role.VIEWER if reads else Role.DEVELOPER)
+    if least != Role.VIEWER and not workspace.grants(user, least):
+        raise PermissionDenied(f"This needs the role {least} in workspace {workspace}.")
     return workspace
 
 
-def find_service(request: HttpRequest, workspace: str, name: str) -> Service:
-    return get_object_or_404(find_workspace(request, workspace).services, name=name)
+def find_service(
+    request: HttpRequest, workspace: str, name: str, least: Role | None = None
+) -> Service:
+    return get_object_or_404(find_workspace(request, workspace, least).services, name=name)

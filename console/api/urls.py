@@ -8,10 +8,9 @@ from drf_spectacular.renderers import OpenApiJsonRenderer2, OpenApiYamlRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
-from console.api import networks, results, views
 from console.middleware import CONTENT_POLICY
+from console.routes import accounts, monitoring, places, prompts, services
 
 
 class Docs(SpectacularSwaggerSplitView):
@@ -30,16 +29,6 @@ def unknown_route(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"detail": detail}, status=404)
 
 
-_SERVICES = "workspaces/<slug:workspace>/services"
-router = SimpleRouter(use_regex_path=False)
-router.register("workspaces", views.Workspaces, "api-workspace")
-router.register(
-    "regions/<slug:region>/vpcs/<slug:vpc>/security-groups", networks.SecurityGroups, "api-group"
-)
-router.register(_SERVICES, views.Services, "api-service")
-router.register(f"{_SERVICES}/<slug:name>/events", views.Events, "api-event")
-router.register(f"{_SERVICES}/<slug:name>/keys", views.Keys, "api-key")
-router.register(f"{_SERVICES}/<slug:name>/result-cache", results.ResultCache, "api-results")
 
 schema = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2, OpenApiYamlRenderer2])
 docs = Docs.as_view(url_name="api-schema")
@@ -48,6 +37,6 @@ docs.login_required = True  # type: ignore[attr-defined]
 urlpatterns = [
     path("schema/", schema, name="api-schema"),
     path("docs/", docs, name="api-docs"),
-    *router.urls,
+    *(url for part in (accounts, places, monitoring, prompts, services) for url in part.api.urls),
     re_path("", unknown_route),
 ]

@@ -33,9 +33,13 @@ class Workspace(Named):
 
     objects = WorkspaceQuerySet.as_manager()
 
+    def grants(self, user: User, least: "Membership.Role") -> bool:
+        roles = Membership.Role.values
+        enough = self.memberships.filter(user=user, role__in=roles[roles.index(least) :])
+        return user.is_superuser or enough.exists()
+
     def is_writable_by(self, user: User) -> bool:
-        writers = self.memberships.exclude(role=Membership.Role.VIEWER)
-        return user.is_superuser or writers.filter(user=user).exists()
+        return self.grants(user, Membership.Role.DEVELOPER)
 
 
 class Membership(models.Model):

@@ -1,0 +1,15 @@
+from django.urls import path
+from rest_framework.routers import SimpleRouter
+
+from console.api.results import ResultCache
+from console.pages import dashboard, results
+from console.routes import SERVICE, WORKSPACE
+
+pages = [
+    path(f"{WORKSPACE}/dashboard/", dashboard.of_workspace, name="dashboard"),
+    path(f"{SERVICE}/monitoring/", dashboard.of_service, name="monitoring"),
+    path(f"{SERVICE}/result-cache/", results.tab, name="results"),
+    path(f"{SERVICE}/result-cache/invalidate/", results.invalidate, name="invalidate"),
+]
+api = SimpleRouter(use_regex_path=False)
+api.register(f"{SERVICE}/result-cache", ResultCache, "api-results")

@@ -1,0 +1,20 @@
+"""Who changed what. An entry holds names, so that it outlives what it speaks of."""
+
+from django.db import models
+
+from deployments.models.places import Workspace
+
+
+class AuditEntry(models.Model):
+    at = models.DateTimeField(auto_now_add=True)
+    actor = models.CharField(max_length=150)
+    workspace = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="+")
+    action = models.CharField(max_length=40)
+    subject = models.TextField()
+    detail = models.TextField(default="")
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.actor}: {self.action} {self.subject}"
