@@ -1,6 +1,3 @@
-// Loaded before the page is drawn, so that a dark page never flashes light.
-document.documentElement.dataset.bsTheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-
 document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-opens], [data-closes], [data-copy]");
   if (!button) return;
@@ -28,21 +25,29 @@ document.addEventListener("input", (event) => {
   if (radio) document.getElementById(radio).checked = true;
 }, { capture: true });
 
-// The log follows its end until the reader scrolls up.
-let following = true;
-document.addEventListener("scroll", ({ target }) => {
-  if (target.id === "log") following = target.scrollHeight - target.scrollTop - target.clientHeight < 24;
-}, { capture: true });
-
-function followLog() {
-  const log = document.getElementById("log");
-  if (log && following) log.scrollTop = log.scrollHeight;
-}
-document.addEventListener("DOMContentLoaded", followLog);
-document.addEventListener("htmx:after:swap", followLog);
-
 function showOffline(offline) {
   document.getElementById("offline").hidden = !offline;
 }
 document.addEventListener("htmx:error", () => showOffline(true));
 document.addEventListener("htmx:after:request", ({ detail }) => showOffline(detail.ctx.response.status >= 500));
+
+// A tab that nobody sees asks nothing of the console, and catches up when it is shown.
+const isPoll = (ctx) => ctx.sourceEvent?.type === "every";
+document.addEventListener("htmx:config:request", (event) => {
+  if (document.hidden && isPoll(event.detail.ctx)) event.preventDefault();
+});
+document.addEventListener("visibilitychange", () => {
+  for (const poller of document.querySelectorAll("[hx-trigger*=every]")) poller.dispatchEvent(new Event("every"));
+});
+
+// A poll that brings nothing new leaves the page alone, with its selection and open details.
+const lastReplies = new WeakMap();
+document.addEventListener("htmx:before:swap", (event) => {
+  const { ctx } = event.detail;
+  if (isPoll(ctx) && lastReplies.get(ctx.sourceElement) === ctx.text) event.preventDefault();
+  lastReplies.set(ctx.sourceElement, ctx.text);
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  document.querySelector("[aria-invalid=true]")?.focus();
+});

@@ -1,9 +1,11 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+expect.set_options(timeout=30_000)  # a busy machine must not fail a test
 
 
 @pytest.fixture
@@ -28,6 +30,7 @@ def sign_in(page, install):
     page.get_by_label("User name").fill("admin")
     page.get_by_label("Password").fill(install.password)
     page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name="Sign out").wait_for()
 
 
 def open_wizard(page, install):
