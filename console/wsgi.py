@@ -1,3 +1,11 @@
-from django.core.wsgi import get_wsgi_application
+from importlib.resources import files
 
-application = get_wsgi_application()
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from servestatic import ServeStatic
+
+# Not ServeStatic's middleware, which is asynchronous: Django would start an event loop, and a
+# thread for it, for every request.
+application = ServeStatic(get_wsgi_application(), allow_all_origins=False)
+for folder in (*settings.STATICFILES_DIRS, files("drf_spectacular_sidecar") / "static"):
+    application.add_files(str(folder), settings.STATIC_URL)

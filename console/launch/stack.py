@@ -13,6 +13,7 @@ import psutil
 from django.conf import settings
 from filelock import FileLock, Timeout
 
+from console.launch.web import address_of, web_server
 from deployments import power
 from deployments.errors import SetupError
 from deployments.home import BROKER_PORT, SUPERVISOR_PORT
@@ -74,12 +75,7 @@ class Stack:
             address, password = self._home.control_address, self._home.password("broker")
             launch = redis_launch(self._broker, server, address, BROKER_PORT, password, 256 * MIB)
             self._supervisor.start(self._broker, launch)
-        self._start_python(
-            self._web,
-            *("granian", "--interface", "wsgi", "--blocking-threads", "8"),
-            *("--host", _address_of(settings.KEEPWARM_HOST), "--port", str(settings.KEEPWARM_PORT)),
-            *("--workers-kill-timeout", "2", "console.wsgi:application"),
-        )
+        self._start_python(self._web, *web_server(settings.KEEPWARM_HOST, settings.KEEPWARM_PORT))
         self._start_python(
             self._worker,
             *("celery", "--app", "console.celery", "worker", "--beat"),
@@ -139,14 +135,10 @@ class Stack:
             return False
 
 
-def _address_of(host: str) -> str:
-    return host if ":" in host else socket.gethostbyname(host)
-
-
 def _require_port(host: str, port: int, advice: str) -> None:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        socket.create_server((_address_of(host), port), family=family).close()
+        socket.create_server((address_of(host), port), family=family).close()
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise SetupError(f"Port {port} on {host} is taken. {advice}") from None

@@ -1,0 +1,16 @@
+"""The command line of the console's web server."""
+
+import socket
+
+
+def web_server(host: str, port: int, application: str = "console.wsgi:application") -> list[str]:
+    """A Python module and its arguments."""
+    return [
+        *("granian", "--interface", "wsgi", "--blocking-threads", "8"),
+        *("--host", address_of(host), "--port", str(port)),
+        *("--workers-kill-timeout", "2", application),
+    ]
+
+
+def address_of(host: str) -> str:
+    return host if ":" in host else socket.gethostbyname(host)
