@@ -5,6 +5,7 @@ from typing import Protocol
 
 from deployments.fit.resources import Capacity
 from deployments.models import Pod, ResourceGroup, Role, Service
+from deployments.runtimes.logs import LogExcerpt, LogQuery, LogRun
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,12 @@ class Runtime(Protocol):
 
     def log(self, pod: Pod) -> list[str]:
         """The end of the pod's output, one item for each run."""
+
+    def read_log(self, pod: Pod, query: LogQuery) -> LogExcerpt:
+        """The first and the previous run can be read however much came after them."""
+
+    def log_version(self, pod: Pod, run: LogRun) -> object:
+        """Differs once the run's log has changed, and is cheap to get."""
 
     def command_line(self, pod: Pod) -> list[str]:
         """What the pod runs, without secrets. Empty before it has been started."""

@@ -16,12 +16,11 @@ import msgspec
 import psutil
 
 from deployments.disk import write_private
+from deployments.runtimes.local.logs import Log, heading
+from deployments.runtimes.local.sealed import become_input, unseal
 
 _LONGEST_BACK_OFF_SECONDS = 60
 _STEADY_SECONDS = 600  # a run this long clears the back-off
-_LOG_TAIL_BYTES = 256 * 1024
-_RUN_HEADING = "──── started {} ────"
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 # A proxy or a token of the console's is none of a pod's business.
 _PLAIN_VARIABLES = re.compile(r"PATH|HOME|USER|LANG|TZ|LD_LIBRARY_PATH|(CUDA|NCCL|OPENBLAS)_\w+")
@@ -33,6 +32,7 @@ class Launch(msgspec.Struct, frozen=True):
     inherits_environment: bool = False
     stop_seconds: int = 10
     runs_once: bool = False  # not restarted after exit status 0
+    sealed_input: str | None = None
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -63,6 +63,10 @@ class Program:
     def launch(self) -> Launch:
         return msgspec.json.decode((self.folder / "launch.json").read_bytes(), type=Launch)
 
+    def input(self) -> bytes | None:
+        sealed = self.launch().sealed_input
+        return unseal(sealed, self.folder) if sealed else None
+
     def last_run(self) -> Run:
         try:
             return msgspec.json.decode((self.folder / "run.json").read_bytes(), type=Run)
@@ -71,13 +75,7 @@ class Program:
 
     def log(self) -> list[str]:
         """The end of the output, one item for each run."""
-        try:
-            with self.log_path.open("rb") as file:
-                file.seek(max(0, self.log_path.stat().st_size - _LOG_TAIL_BYTES))
-                text = _TERMINAL_CODES.sub("", file.read().decode(errors="replace"))
-        except FileNotFoundError:
-            return []
-        return [run for run in re.split(f"(?m)^(?={_RUN_HEADING.format('.*')}$)", text) if run]
+        return Log(self.log_path).recent_runs()
 
     def end_leftovers(self) -> None:
         """Kills the last run's processes. Their folder tells them from a reused process id."""
@@ -94,7 +92,8 @@ class Program:
         launch, last, now = self.launch(), self.last_run(), time.time()
         streak = last.streak + 1 if now - last.starts_at < _STEADY_SECONDS else 0
         delay = min(2 ** (streak - 1), _LONGEST_BACK_OFF_SECONDS) if streak else 0
-        print(_RUN_HEADING.format(time.strftime("%F %T %Z", time.localtime(now + delay))))
+        Log(self.log_path).close_run()
+        print(heading(time.strftime("%F %T %Z", time.localtime(now + delay))))
         sys.stdout.flush()
         run = Run(last.number + 1, os.getpgrp(), now + delay, streak)
         write_private(self.folder / "run.json", msgspec.json.encode(run))
@@ -104,6 +103,8 @@ class Program:
             for name, value in os.environ.items()
             if launch.inherits_environment or _PLAIN_VARIABLES.fullmatch(name)
         }
+        if launch.sealed_input:
+            become_input(self.input() or b"")
         os.execve(launch.command[0], launch.command, inherited | launch.environment)
 
 

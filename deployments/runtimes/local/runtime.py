@@ -19,16 +19,17 @@ from deployments.models import Pod, ResourceGroup, Role, Service
 from deployments.models.services import REDIS_PORT
 from deployments.runtimes.interface import NOTHING_TO_PREPARE, Preparation, Process
 from deployments.runtimes.local import machine, preparer, tools
+from deployments.runtimes.local.logs import Log
 from deployments.runtimes.local.preparer import PREPARATIONS
 from deployments.runtimes.local.program import Launch, Program
 from deployments.runtimes.local.redis import redis_launch, shard_settings
+from deployments.runtimes.local.sealed import INPUT_PATH, seal
 from deployments.runtimes.local.supervisor import Supervisor
+from deployments.runtimes.logs import LogExcerpt, LogQuery, LogRun
 from deployments.units import show_size
 from inference.client import remove_leftovers
 from inference.config.command import engine_command
 from inference.config.pod import PodConfig
-
-_POD_FILE = "pod.json"
 
 
 class LocalRuntime:
@@ -119,6 +120,12 @@ class LocalRuntime:
     def log(self, pod: Pod) -> list[str]:
         return self._program(pod.service, pod.name).log()
 
+    def read_log(self, pod: Pod, query: LogQuery) -> LogExcerpt:
+        return Log(self._program(pod.service, pod.name).log_path).read(query)
+
+    def log_version(self, pod: Pod, run: LogRun) -> object:
+        return Log(self._program(pod.service, pod.name).log_path).version(run)
+
     def command_line(self, pod: Pod) -> list[str]:
         config = self._pod_config(pod)
         return ["python", *engine_command(config)] if config else []
@@ -138,14 +145,16 @@ class LocalRuntime:
         return Program(self._folder(service) / name)
 
     def _snapshot_path(self, service: Service) -> Path:
-        return self._folder(service) / "snapshot.json"
+        return self._folder(service) / "snapshot.sealed"
 
     def _pod_config(self, pod: Pod) -> PodConfig | None:
-        file = self._program(pod.service, pod.name).folder / _POD_FILE
+        if pod.role not in PREPARATIONS:
+            return None
         try:
-            return msgspec.json.decode(file.read_bytes(), type=PodConfig)
+            given = self._program(pod.service, pod.name).input()
         except FileNotFoundError:
             return None
+        return msgspec.json.decode(given, type=PodConfig) if given else None
 
     def _engine_launch(self, pod: Pod, program: Program) -> Launch:
         prepared = preparer.state_of(self._program(pod.service, PREPARATIONS[Role(pod.role)]))
@@ -154,12 +163,14 @@ class LocalRuntime:
             config = configs.embedder_config(pod, str(prepared.model_path), cores)
         else:
             config = configs.pod_config(pod, str(prepared.model_path))
-        file = program.folder / _POD_FILE
-        write_private(file, msgspec.json.encode(config))
         environment = {"PYTHONPATH": str(self._engine_path())}
         if (libraries := tools.engine_libraries(Path(str(prepared.python)))).exists():
             environment["LD_LIBRARY_PATH"] = str(libraries)
-        return Launch([str(prepared.python), "-m", "inference.launcher", str(file)], environment)
+        return Launch(
+            [str(prepared.python), "-m", "inference.launcher", INPUT_PATH],
+            environment,
+            sealed_input=seal(self._home, msgspec.json.encode(config)),
+        )
 
     def _engine_path(self) -> Path:
         """A folder with `inference` alone: the console's packages would clash with the engine's."""
@@ -176,10 +187,11 @@ class LocalRuntime:
         results = self._folder(pod.service) / "results"
         results.mkdir(mode=0o700, exist_ok=True)
         config = configs.replica_config(pod, str(self._snapshot_path(pod.service)), str(results))
-        file = program.folder / "replica.json"
-        write_private(file, msgspec.json.encode(config))
-        command = [sys.executable, "-m", "router", str(file)]
-        return Launch(command, stop_seconds=int(config.drain_seconds) + 5)
+        return Launch(
+            [sys.executable, "-m", "router", INPUT_PATH],
+            stop_seconds=int(config.drain_seconds) + 5,
+            sealed_input=seal(self._home, msgspec.json.encode(config)),
+        )
 
     def _redis_launch(self, pod: Pod, program: Program) -> Launch:
         service = pod.service
