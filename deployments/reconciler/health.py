@@ -10,6 +10,7 @@ from redis.retry import Retry
 from deployments.models import Pod, Role, Status
 from deployments.reconciler.causes import cause_in
 from deployments.runtimes.interface import Process, Runtime
+from deployments.runtimes.logs import LogQuery, LogRun
 from inference.client import PodClient
 from router.client import RouterClient, RouterUnreachable
 
@@ -54,8 +55,7 @@ def observe(pod: Pod, process: Process, answering: bool, runtime: Runtime) -> No
 
 
 def _note_exit(pod: Pod, process: Process, runtime: Runtime) -> None:
-    *earlier, _ = runtime.log(pod) or [""]
-    cause = cause_in(earlier[-1] if earlier else "")
+    cause = cause_in("\n".join(runtime.read_log(pod, LogQuery(LogRun.PREVIOUS)).lines))
     pod.silent_since = None
     if process.run - 1 - pod.ready_run >= _MOST_FAILED_STARTS:
         pod.status, pod.reason = Status.FAILED, f"It cannot start. {cause}"

@@ -16,7 +16,6 @@ logger = logging.getLogger(__name__)
 
 _LEASE = timedelta(seconds=60)
 _STEADY_INTERVAL = timedelta(seconds=2.5)
-_KEPT_EVENTS = 500
 
 
 def reconcile_under_lease(service_id: int) -> None:
@@ -51,10 +50,10 @@ def _record(service: Service, verdict: Verdict) -> None:
         status=verdict.status,
         reason=verdict.reason,
         progress=verdict.progress,
+        stuck=verdict.stuck or verdict.status == Status.FAILED,
         intent=Intent.GIVE_UP if verdict.gives_up else service.intent,
         check_at=None if verdict.is_final else check_at,
     )
     if recorded and verdict.status != service.status:
         warning = verdict.status in (Status.FAILED, Status.DEGRADED, Status.WAITING)
         service.note(f"{verdict.status}: {verdict.reason}", warning)
-    service.events.filter(pk__in=service.events.values("pk")[_KEPT_EVENTS:]).delete()

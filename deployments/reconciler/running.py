@@ -5,14 +5,14 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from deployments import allocation, configs, snapshots, usage
+from deployments import allocation, configs, snapshots
 from deployments.errors import Refused
+from deployments.history.collecting import collect, collect_from
 from deployments.models import Pod, Role, Service, Status
 from deployments.reconciler.hand_off import hand_off
 from deployments.reconciler.rollout import Member, Steps, next_steps, steps_together
 from deployments.reconciler.status import Verdict, judge
 from deployments.reconciler.survey import ENGINES, Survey
-from deployments.results import monitoring
 from deployments.runtimes.interface import Runtime
 
 _START_ORDER = (Role.REDIS, Role.RESULTS, Role.INFERENCE, Role.ROUTER, Role.EMBEDDER)
@@ -31,8 +31,7 @@ class _Pass:
         self.shortage: str | None = None
 
     def run(self) -> Verdict:
-        usage.collect(self.service)
-        monitoring.collect(self.service)
+        collect(self.service)
         self._clear_away()
         for role in _START_ORDER:
             if self.seen.is_prepared(role):
@@ -48,7 +47,7 @@ class _Pass:
                     self.runtime.stop(pod)
                 continue
             if pod.role == Role.ROUTER and pod.name in self.seen.processes:
-                monitoring.collect_from(pod)
+                collect_from(pod)
             if self.runtime.stop(pod):
                 self.runtime.forget(pod)
                 self.seen.pods.remove(pod)
@@ -78,7 +77,7 @@ class _Pass:
             for state in states
         )
         if drained:
-            usage.collect_from(pod)
+            collect_from(pod)
         return drained
 
     def _has_handed_off(self, pod: Pod) -> bool:

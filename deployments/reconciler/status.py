@@ -14,6 +14,7 @@ class Verdict:
     progress: float | None = None
     gives_up: bool = False
     is_final: bool = False  # no pass is needed until someone acts
+    stuck: bool = False  # it serves, but will not reach its spec by waiting
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def judge(sight: Sight) -> Verdict:
     if serving and not (embedder.done or has_embedder):
         if embedder.error:
             cause = f"Without its embedder, nothing is matched by meaning. {embedder.error}"
-            return Verdict(Status.DEGRADED, cause)
+            return Verdict(Status.DEGRADED, cause, stuck=True)
         return Verdict(status, f"Preparing the embedder. {embedder.step}…", embedder.progress)
     if unready or sight.outdated or not sight.complete:
         return Verdict(status, *_under_way(sight, unready))
@@ -69,6 +70,7 @@ def judge(sight: Sight) -> Verdict:
             Status.DEGRADED,
             "The model's files have changed since the pods started, so their answers are not "
             "cached. Restart the service.",
+            stuck=True,
         )
     if sight.router_problems:
         return Verdict(Status.DEGRADED, " ".join(sight.router_problems))
@@ -77,13 +79,14 @@ def judge(sight: Sight) -> Verdict:
 
 
 def _failure(sight: Sight, serving: bool) -> Verdict | None:
-    failed = [pod for pod in sight.pods if pod.status == Status.FAILED]
+    # An outdated pod that fails is no verdict on the update, which may be its cure.
+    failed = [p for p in sight.pods if p.status == Status.FAILED and p.name not in sight.outdated]
     cause = sight.preparation.error or next((f"{p.name}: {p.reason}" for p in failed), None)
     if not cause:
         return None
     if serving:
         stopped = "The update stopped, and the old pods go on serving. " if sight.outdated else ""
-        return Verdict(Status.DEGRADED, stopped + cause)
+        return Verdict(Status.DEGRADED, stopped + cause, stuck=True)
     if sight.preparation.error and not any(
         pod.name in sight.outdated and pod.has_served and pod.status != Status.FAILED
         for pod in sight.of(Role.INFERENCE)

@@ -1,5 +1,6 @@
 """What a pass finds when it looks at a service's processes."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from deployments import configs, snapshots
@@ -56,13 +57,16 @@ class Survey:
         service = self._service
         problems = (text for state in self.routers.values() if state for text in state.problems)
         differing = any(pod.answers != self._answers for pod in self.of(Role.INFERENCE))
+        # A pod that ended before the last action says nothing of it, even if it is slow to go.
+        pods = [p for p in self.pods if not (p.is_over and p.generation < service.generation)]
+        counts = Counter(pod.role for pod in pods)
         return Sight(
             previous=Status(service.status),
             replicas=service.spec.replicas,
-            pods=self.pods,
+            pods=pods,
             in_service=frozenset(pod.name for pod in self.pods if self.is_in_service(pod)),
-            outdated=frozenset(pod.name for pod in self.pods if self.is_outdated(pod)),
-            complete=all(len(self.of(role)) == configs.replicas(service, role) for role in Role),
+            outdated=frozenset(pod.name for pod in pods if self.is_outdated(pod)),
+            complete=all(counts[role] == configs.replicas(service, role) for role in Role),
             preparation=self._preparations[Role.INFERENCE],
             shortage=shortage,
             router_problems=list(dict.fromkeys(problems)),

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from deployments import usage
+from deployments.history.collecting import collect
 from deployments.models import Intent, Role, Service, Status
 from deployments.reconciler.status import Verdict
-from deployments.results import monitoring
 from deployments.runtimes.interface import Runtime
 
 
@@ -14,7 +13,7 @@ def tear_down(service: Service, runtime: Runtime) -> Verdict:
     halted = runtime.halt(service)
     # Routers first: they finish the running requests, for which they need the pods.
     others = [role for role in Role if role != Role.ROUTER]
-    for collect, roles in ((monitoring.collect, [Role.ROUTER]), (usage.collect, others)):
+    for roles in ([Role.ROUTER], others):
         collect(service)
         if not _stop(service, runtime, roles):
             return unfinished

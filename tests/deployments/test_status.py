@@ -95,3 +95,9 @@ def test_the_embedders_download_is_shown_with_its_progress():
 def test_a_service_does_not_count_as_running_until_its_shards_are_a_cluster():
     assert verdict(Status.STARTING, UP, shards_apart=True).status == Status.STARTING
     assert verdict(Status.RUNNING, UP, shards_apart=True).status == Status.DEGRADED
+
+
+def test_a_new_pod_that_fails_stops_an_update_and_an_old_one_does_not():
+    assert verdict(Status.UPDATING, pod("old", Status.RUNNING), NEVER_STARTED).stuck
+    cure = verdict(Status.UPDATING, UP, pod("old", Status.FAILED), RESTARTING)
+    assert (cure.status, cure.stuck) == (Status.UPDATING, False)
