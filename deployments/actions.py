@@ -1,71 +1,53 @@
 """What people do to services. Pages, the REST API and commands all call these."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
 from django.utils import timezone
 
-from deployments import allocation, configs, planning, snapshots, tasks
-from deployments.errors import Conflict, Refused
+from deployments import allocation, audit, configs, planning, proposals, revisions, snapshots, tasks
+from deployments.adoption import adopt
+from deployments.errors import Conflict
 from deployments.models import Intent, Service, Status, Workspace
+from deployments.proposals import Proposal
 from deployments.results import generations
-from deployments.spec import ServiceSpec, parse_spec
 
 _REPLACING = "Replacing the inference pods one by one."
 
 
 def deploy(workspace: Workspace, document: object) -> Service:
-    spec = parse_spec(document)
-    model, embedder = planning.model_of(spec), planning.embedder_of(spec)
-    with allocation.region_locked(workspace.region_id):
-        planning.require_free_name(workspace, spec.name)
-        plan = planning.plan(workspace, spec, model, embedder=embedder)
-        service = Service(workspace=workspace, name=spec.name)
-        service.address, service.redis_address, *_ = allocation.free_addresses(
-            plan.vswitch,
-            2 + spec.replicas + spec.router.replicas + _shards(spec) + bool(embedder),
-        )
-        _adopt(service, plan)
-        service.save()
-        pinned = "" if model.is_folder else f" at revision {model.revision[:12]}"
-        service.note(f"Deploying {model.id}{pinned}.")
-        _wake(service)
-    return service
+    return carry_out(proposals.of_new(workspace, document))
+
+
+def clone(service: Service, name: object) -> Service:
+    return carry_out(proposals.of_clone(service, name))
 
 
 def update(service: Service, patch: object) -> Service:
-    if not isinstance(patch, Mapping):
-        raise Refused.field("spec", "Send a mapping of the fields to change.")
-    spec = planning.patched(service.spec, patch)
-    model, embedder = planning.model_of(spec, service), planning.embedder_of(spec, service)
-    if spec == service.spec and service.status in (Status.RUNNING, Status.STOPPED):
-        return service
-    with _changing(service, must_be_unchanged=True) as changed:
-        plan = planning.plan(service.workspace, spec, model, service, embedder)
-        _adopt(changed, plan)
-        before, after = service.spec.values(), plan.fit.spec.values()
-        differing = [path for path in before if before[path] != after[path]]
-        for path in differing:
-            old, new = (json.dumps(values[path], ensure_ascii=False) for values in (before, after))
-            changed.note(f"Changed {path} from {old} to {new}.")
-        if changed.intent == Intent.GIVE_UP:
-            _announce(changed, Intent.RUN, Status.STARTING, "Starting with the new settings.")
-        elif changed.intent == Intent.RUN:
-            if configs.replaces_pods(service, plan.fit):
-                _announce(changed, Intent.RUN, Status.UPDATING, _REPLACING)
-            elif differing == ["replicas"]:
-                _announce(changed, Intent.RUN, Status.SCALING, f"Scaling to {spec.replicas}.")
-            else:
-                _announce(changed, Intent.RUN, Status.UPDATING, "Applying the new settings.")
-    return _in_force(service)
+    proposal = proposals.of_patch(service, patch)
+    if service.status in (Status.RUNNING, Status.STOPPED):
+        return carry_out(proposal)
+    return _revise(service, proposal)  # even with the same spec, this tries again
+
+
+def carry_out(proposal: Proposal) -> Service:
+    if not (service := proposal.service):
+        return _create(proposal)
+    if not proposal.changes_nothing:
+        return _revise(service, proposal)
+    if proposal.asked_revision != service.asked_revision:
+        unchanged = Service.objects.filter(pk=service.pk, generation=service.generation)
+        if unchanged.update(asked_revision=proposal.asked_revision):
+            asked = proposal.asked_revision or "the latest"
+            _audit(service, proposal.verb, f"Asked for model revision {asked}, which it has.")
+    return service
 
 
 def start(service: Service) -> Service:
     if service.intent == Intent.RUN:
         return service
-    return _run(service, Status.STARTING, "Starting.")
+    return _run(service, "start", Status.STARTING, "Starting.")
 
 
 def restart(service: Service) -> Service:
@@ -73,13 +55,14 @@ def restart(service: Service) -> Service:
         raise Conflict(f"{service.name} is stopped. Start it instead.")
     if service.intent == Intent.GIVE_UP:
         return start(service)
-    return _run(service, Status.UPDATING, _REPLACING)
+    return _run(service, "restart", Status.UPDATING, _REPLACING)
 
 
 def stop(service: Service) -> Service:
     if service.intent != Intent.STOP:
         with _changing(service) as changed:
             _announce(changed, Intent.STOP, Status.STOPPING, "Finishing running requests.")
+            _audit(service, "stop")
     return _reloaded(service)
 
 
@@ -88,17 +71,63 @@ def delete(service: Service) -> Service:
         return service
     with _changing(service) as changed:
         _announce(changed, Intent.DELETE, Status.DELETING, "Stopping, then removing everything.")
+        _audit(service, "delete")
     return changed
 
 
-def _run(service: Service, status: Status, reason: str) -> Service:
+def _create(proposal: Proposal) -> Service:
+    workspace, model = proposal.workspace, proposal.model
+    with allocation.region_locked(workspace.region_id):
+        plan = proposal.plan()
+        service = Service(
+            workspace=workspace, name=proposal.spec.name, asked_revision=proposal.asked_revision
+        )
+        adopt(service, plan)
+        service.save()
+        revisions.record(service, proposal.summary, revisions.changes_between(None, plan.fit.spec))
+        service.save(update_fields=["revision"])
+        pinned = "" if model.is_folder else f" at revision {model.revision[:12]}"
+        service.note(f"Deploying {model.id}{pinned}.")
+        _audit(service, proposal.verb, f"{proposal.summary}, with {model.id}{pinned}.")
+        _wake(service)
+    return service
+
+
+def _revise(service: Service, proposal: Proposal) -> Service:
+    with _changing(service, must_be_unchanged=True) as changed:
+        plan = proposal.plan()
+        _adopt(changed, plan)
+        changed.asked_revision = proposal.asked_revision
+        changes = revisions.changes_between(service.spec, plan.fit.spec)
+        sentences = list(map(revisions.in_words, changes))
+        for sentence in sentences:
+            changed.note(sentence)
+        if changes:
+            revisions.record(changed, proposal.summary, changes)
+            sentences.insert(0, f"{proposal.summary}, as revision {changed.revision}.")
+        _audit(service, proposal.verb, " ".join(sentences) or "Tried the same spec again.")
+        if changed.intent == Intent.GIVE_UP:
+            _announce(changed, Intent.RUN, Status.STARTING, "Starting with the new settings.")
+        elif changed.intent == Intent.RUN:
+            if configs.replaces_pods(service, plan.fit):
+                _announce(changed, Intent.RUN, Status.UPDATING, _REPLACING)
+            elif [change["path"] for change in changes] == ["replicas"]:
+                reason = f"Scaling to {proposal.spec.replicas}."
+                _announce(changed, Intent.RUN, Status.SCALING, reason)
+            else:
+                _announce(changed, Intent.RUN, Status.UPDATING, "Applying the new settings.")
+    return _in_force(service)
+
+
+def _run(service: Service, verb: str, status: Status, reason: str) -> Service:
     # Checked anew: other services may have taken the room, and a folder's files may have changed.
-    model = planning.model_of(service.spec) if service.model.is_folder else service.model
-    embedder = planning.embedder_of(service.spec, service)
+    model = planning.model_to_start(service)
+    embedder = planning.embedder_of(service.workspace, service.spec, service)
     with _changing(service, must_be_unchanged=True) as changed:
         _adopt(changed, planning.plan(service.workspace, service.spec, model, service, embedder))
         changed.restarts += 1
         _announce(changed, Intent.RUN, status, reason)
+        _audit(service, verb)
     return _in_force(service)
 
 
@@ -111,31 +140,19 @@ def _in_force(before: Service) -> Service:
 
 
 def _adopt(service: Service, plan: planning.Plan) -> None:
-    plan.require_fit()
-    if service.pk and service.spec_document["result_cache"]["enabled"]:
+    if service.spec_document["result_cache"]["enabled"]:
         generations.begin(service)
-    service.spec_document = plan.fit.spec.document()
-    service.model_document = plan.fit.model.model_dump()
-    service.sizing_document = plan.fit.sizing.model_dump()
-    service.embedder_document = plan.fit.embedder.model_dump() if plan.fit.embedder else None
-    service.resource_group = plan.resource_group
-    service.vswitch, service.security_group = plan.vswitch, plan.security_group
-    if not plan.fit.spec.network.public:
-        service.public_port = None
-    elif not service.public_port:
-        service.public_port = allocation.free_public_port()
-    if len(service.shard_addresses) != (shards := _shards(plan.fit.spec)):
-        own = service.address, service.redis_address  # which a new service has yet to store
-        service.shard_addresses = allocation.free_addresses(plan.vswitch, shards, besides=own)
-
-
-def _shards(spec: ServiceSpec) -> int:
-    return spec.result_cache.shards if spec.result_cache.enabled else 0
+    adopt(service, plan)
 
 
 def _announce(service: Service, intent: Intent, status: Status, reason: str) -> None:
-    service.intent, service.status, service.reason, service.progress = intent, status, reason, None
+    service.intent, service.status, service.reason = intent, status, reason
+    service.progress, service.stuck = None, False
     service.note(reason)
+
+
+def _audit(service: Service, verb: str, detail: str = "") -> None:
+    audit.record(f"service.{verb}", service.name, detail, service.workspace)
 
 
 @contextmanager

@@ -1,15 +1,16 @@
-"""What the API answers. A spec is checked by deployments, as it is for the wizard."""
+"""What the API answers about services. A spec is checked by deployments, as for the wizard."""
 
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from console.api.result_serializers import ResultMetricsSerializer
+from console.api.strict import StrictSerializer
 from deployments.fit.sizing import Sizing
-from deployments.keys import DEFAULT_TENANT
-from deployments.models import EndpointKey, Event, Pod, Role, Service, Workspace
+from deployments.models import Event, Pod, Revision, Role, Service, Status
+from deployments.runtimes.logs import MOST_LINES, LogQuery, LogRun
 from deployments.spec import ServiceSpec
+from deployments.spec_files import MEDIA_TYPES
 
 _CACHES: dict[str, str] = {Role.REDIS: "context", Role.RESULTS: "result"}
 
@@ -22,14 +23,6 @@ class SpecField(serializers.JSONField):
 @extend_schema_field(Sizing)  # type: ignore[arg-type]
 class SizingField(serializers.JSONField):
     pass
-
-
-class WorkspaceSerializer(serializers.ModelSerializer[Workspace]):
-    region = serializers.CharField(source="region.name")
-
-    class Meta:
-        model = Workspace
-        fields = ["name", "region"]
 
 
 class PodSerializer(serializers.ModelSerializer[Pod]):
@@ -53,6 +46,8 @@ class PodSerializer(serializers.ModelSerializer[Pod]):
 
 
 class ServiceSerializer(serializers.ModelSerializer[Service]):
+    stuck = serializers.BooleanField(help_text="Waiting will not bring it to its spec.")
+    revision = serializers.IntegerField(help_text="The number of its latest revision.")
     spec = SpecField(source="spec_document")
     sizing = SizingField(source="sizing_document")
     pods = PodSerializer(many=True)
@@ -60,9 +55,24 @@ class ServiceSerializer(serializers.ModelSerializer[Service]):
     class Meta:
         model = Service
         fields = [
-            *("name", "status", "reason", "progress", "endpoint"),
-            *("spec", "sizing", "pods", "created_at"),
+            *("name", "status", "reason", "progress", "stuck", "endpoint"),
+            *("revision", "spec", "sizing", "pods", "created_at"),
         ]
+
+
+class ServiceQuery(serializers.Serializer[Any]):
+    search = serializers.CharField(
+        required=False, allow_blank=True, help_text="Words in its name or its model's."
+    )
+    status = serializers.ChoiceField(Status.values, required=False)
+
+
+class CloneSerializer(StrictSerializer):
+    name = serializers.CharField(help_text="Of the copy.")
+
+
+class ExportQuery(serializers.Serializer[Any]):
+    format = serializers.ChoiceField(list(MEDIA_TYPES), default="json")
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):
@@ -71,48 +81,68 @@ class EventSerializer(serializers.ModelSerializer[Event]):
         fields = ["at", "warning", "message"]
 
 
+class EventQuery(serializers.Serializer[Any]):
+    search = serializers.CharField(required=False, allow_blank=True)
+    warnings = serializers.BooleanField(default=False, help_text="Only warnings.")
+
+
 class LogSerializer(serializers.Serializer[Any]):
     command = serializers.ListField(child=serializers.CharField())
     runs = serializers.ListField(child=serializers.CharField(), help_text="The latest comes last.")
 
 
-class KeyRequestSerializer(serializers.Serializer[Any]):
-    tenant = serializers.CharField(default=DEFAULT_TENANT)
-
-    def validate(self, attrs: dict[str, str]) -> dict[str, str]:
-        # A misspelt "tenant" must not put the key in the default tenant's cache.
-        if unknown := self.initial_data.keys() - self.fields.keys():
-            raise serializers.ValidationError(
-                {str(name): "Unknown field. Did you mean tenant?" for name in unknown}
-            )
-        return attrs
+class LogLinesQuery(serializers.Serializer[Any]):
+    run = serializers.ChoiceField([run.value for run in LogRun], default=LogRun.CURRENT.value)
+    search = serializers.CharField(default="", allow_blank=True, help_text="In any case.")
+    lines = serializers.IntegerField(default=LogQuery.lines, min_value=1, max_value=MOST_LINES)
 
 
-class KeySerializer(serializers.ModelSerializer[EndpointKey]):
+class LogLinesSerializer(serializers.Serializer[Any]):
+    lines = serializers.ListField(child=serializers.CharField())
+    complete = serializers.BooleanField(help_text="No earlier line of the run was left out.")
+    has_restarted = serializers.BooleanField(help_text="Whether there is a previous run.")
+
+
+class ChangeSerializer(serializers.Serializer[Any]):
+    path = serializers.CharField()
+    before = serializers.JSONField(allow_null=True)
+    after = serializers.JSONField(allow_null=True)
+
+
+class RevisionSerializer(serializers.ModelSerializer[Revision]):
+    changes = ChangeSerializer(many=True)
+    spec = SpecField(source="spec_document")
+
     class Meta:
-        model = EndpointKey
-        fields = ["id", "tenant", "hint", "created_at"]
+        model = Revision
+        fields = ["number", "at", "author", "summary", "changes", "spec"]
 
 
-class NewKeySerializer(KeySerializer):
-    key = serializers.SerializerMethodField(help_text="Shown this once.")
-
-    class Meta(KeySerializer.Meta):
-        fields = [*KeySerializer.Meta.fields, "key"]
-
-    def get_key(self, _: EndpointKey) -> str:
-        return str(self.context["text"])
-
-
-class TokensSerializer(serializers.Serializer[Any]):
-    device = serializers.IntegerField()
-    host = serializers.IntegerField()
-    peer = serializers.IntegerField()
-    computed = serializers.IntegerField()
+class FitSerializer(serializers.Serializer[Any]):
+    memory = serializers.IntegerField(source="reserved.memory", help_text="Bytes of RAM reserved.")
+    free_memory = serializers.IntegerField(
+        source="room.memory", help_text="What other services leave."
+    )
+    gpus = serializers.IntegerField(source="reserved.gpus")
+    free_gpus = serializers.IntegerField(source="room.gpus")
+    sizing = SizingField(source="sizing.model_dump")
+    notices = serializers.ListField(child=serializers.CharField())
 
 
-class MetricsSerializer(serializers.Serializer[Any]):
-    prompt_tokens = TokensSerializer()
-    hit_rate = serializers.FloatField(source="prompt_tokens.hit_rate", allow_null=True)
-    pods = serializers.DictField(child=TokensSerializer())
-    result_cache = ResultMetricsSerializer()
+class OutcomeSerializer(serializers.Serializer[Any]):
+    dry_run = serializers.BooleanField()
+    name = serializers.CharField(source="preview.fit.spec.name")
+    effect = serializers.ChoiceField(["create", "update", "none"], source="preview.effect")
+    changes = ChangeSerializer(many=True, source="preview.changes")
+    problem = serializers.CharField(
+        source="preview.problem", allow_null=True, help_text="In a dry run, why it does not fit."
+    )
+    fit = FitSerializer(source="preview.fit")
+    replaces_pods = serializers.BooleanField(source="preview.replaces_pods")
+    interrupts = serializers.BooleanField(
+        source="preview.interrupts", help_text="The only pod stops before the new one starts."
+    )
+    also_replaces = serializers.ListField(
+        source="preview.other_replaced", child=serializers.CharField()
+    )
+    service = ServiceSerializer(allow_null=True, help_text="As it is after this call.")

@@ -1,4 +1,5 @@
-from dataclasses import asdict
+"""Services and their events."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -6,47 +7,57 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from rest_framework import mixins, status, viewsets
 from rest_framework.decorators import action
+from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.serializers import Serializer
 
-from console.access import find_service, find_workspace, user_of
+from console.access import find_service, find_workspace
 from console.api import serializers
-from console.api.prometheus import ServiceCollector
-from deployments import actions, keys, usage
-from deployments.models import EndpointKey, Event, Service, Workspace
-from deployments.results import figures, monitoring, replicas
+from console.exports import exported
+from deployments import actions, listing
+from deployments.errors import Refused
+from deployments.models import Event, Service
+from deployments.runtimes.logs import LogQuery, LogRun
 from deployments.runtimes.registry import runtime_of
 from deployments.spec import ServiceSpec
+from deployments.spec_files import MEDIA_TYPES
 
 REFUSED = OpenApiResponse(OpenApiTypes.OBJECT, "Lists of messages by field, nested as the spec is.")
 CONFLICT = OpenApiResponse(OpenApiTypes.OBJECT, "The service's status does not allow this.")
-CHANGED = {200: serializers.ServiceSerializer, 400: REFUSED, 409: CONFLICT}
 
 
-@extend_schema(tags=["workspaces"], summary="List your workspaces")
-class Workspaces(mixins.ListModelMixin, viewsets.GenericViewSet[Workspace]):
-    serializer_class = serializers.WorkspaceSerializer
-    queryset = Workspace.objects.none()
-
-    def get_queryset(self) -> QuerySet[Workspace]:
-        return Workspace.objects.visible_to(user_of(self.request)).select_related("region")
+def query_of(request: Request, kind: type[Serializer[Any]]) -> dict[str, Any]:
+    query = kind(data=request.query_params)
+    query.is_valid(raise_exception=True)
+    return dict(query.validated_data)
 
 
 @extend_schema(tags=["services"])
 @extend_schema_view(
-    list=extend_schema(summary="List services"), retrieve=extend_schema(summary="Show a service")
+    list=extend_schema(summary="List services", parameters=[serializers.ServiceQuery]),
+    retrieve=extend_schema(summary="Show a service"),
 )
 class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Service]):
     serializer_class = serializers.ServiceSerializer
     queryset = Service.objects.none()
     lookup_field = "name"
+    lookup_value_converter = "slug"
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if request.method != "GET" and "dry_run" in request.query_params:
+            raise Refused.field("dry_run", "Only import/ and rollback/ have a dry run.")
 
     def get_queryset(self) -> QuerySet[Service]:
         workspace = find_workspace(self.request, self.kwargs["workspace"])
-        return workspace.services.prefetch_related("pods")
+        wanted = query_of(self.request, serializers.ServiceQuery)
+        return listing.services_of(workspace, **wanted).prefetch_related("pods")
+
+    def get_object(self) -> Service:
+        return find_service(self.request, self.kwargs["workspace"], self.kwargs["name"])
 
     def _show(self, service: Service, code: int = status.HTTP_200_OK) -> Response:
         return Response(self.get_serializer(service).data, code)
@@ -54,13 +65,13 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
     @extend_schema(
         summary="Deploy a service",
         request=ServiceSpec,
-        responses={201: serializers.ServiceSerializer, 400: REFUSED},
+        responses={201: serializers.ServiceSerializer},
     )
     def create(self, request: Request, workspace: str) -> Response:
         service = actions.deploy(find_workspace(request, workspace), request.data)
         return self._show(service, status.HTTP_201_CREATED)
 
-    @extend_schema(summary="Merge fields into the spec", request=dict, responses=CHANGED)
+    @extend_schema(summary="Merge fields into the spec", request=dict)
     def partial_update(self, request: Request, **_: str) -> Response:
         return self._show(actions.update(self.get_object(), request.data))
 
@@ -68,45 +79,52 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
     def destroy(self, request: Request, **_: str) -> Response:
         return self._show(actions.delete(self.get_object()), status.HTTP_202_ACCEPTED)
 
-    @extend_schema(summary="Stop a service", request=None, responses=CHANGED)
+    @extend_schema(summary="Stop a service", request=None)
     @action(detail=True, methods=["post"])
     def stop(self, request: Request, **_: str) -> Response:
         return self._show(actions.stop(self.get_object()))
 
-    @extend_schema(summary="Start a stopped or failed service", request=None, responses=CHANGED)
+    @extend_schema(summary="Start a stopped or failed service", request=None)
     @action(detail=True, methods=["post"])
     def start(self, request: Request, **_: str) -> Response:
         return self._show(actions.start(self.get_object()))
 
-    @extend_schema(summary="Replace the inference pods one by one", request=None, responses=CHANGED)
+    @extend_schema(summary="Replace the inference pods one by one", request=None)
     @action(detail=True, methods=["post"])
     def restart(self, request: Request, **_: str) -> Response:
         return self._show(actions.restart(self.get_object()))
 
-    @extend_schema(summary="The figures of both caches", responses=serializers.MetricsSerializer)
-    @action(detail=True)
-    def metrics(self, request: Request, **_: str) -> Response:
-        service = self.get_object()
-        usage.collect(service)
-        rows = service.usage.all()
-        shown = {
-            "prompt_tokens": usage.total(rows),
-            "pods": usage.grouped(rows, "pod"),
-            "result_cache": _result_metrics(service),
-        }
-        return Response(serializers.MetricsSerializer(shown).data)
+    @extend_schema(
+        summary="Deploy a copy under another name",
+        request=serializers.CloneSerializer,
+        responses={201: serializers.ServiceSerializer},
+    )
+    @action(detail=True, methods=["post"])
+    def clone(self, request: Request, **_: str) -> Response:
+        service, asked = self.get_object(), serializers.CloneSerializer(data=request.data)
+        asked.is_valid(raise_exception=True)
+        copy = actions.clone(service, asked.validated_data["name"])
+        return self._show(copy, status.HTTP_201_CREATED)
 
-    @extend_schema(summary="The same figures for Prometheus", responses={(200, "text/plain"): str})
-    @action(detail=True, url_path="metrics/prometheus")
-    def prometheus(self, request: Request, **_: str) -> HttpResponse:
-        text = generate_latest(ServiceCollector(self.get_object()))
-        return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    @extend_schema(
+        summary="The spec as a file for import/",
+        parameters=[serializers.ExportQuery],
+        responses={(200, media_type): ServiceSpec for media_type in MEDIA_TYPES.values()},
+    )
+    @action(detail=True)
+    def export(self, request: Request, **_: str) -> HttpResponse:
+        service = self.get_object()
+        return exported(service, query_of(request, serializers.ExportQuery)["format"])
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        # A scraper may accept only text, which is not rendered by DRF.
-        return super().perform_content_negotiation(request, force or self.action == "prometheus")
+        if self.action == "export":  # `format` is the file's, and errors stay JSON
+            return JSONRenderer(), JSONRenderer.media_type
+        return super().perform_content_negotiation(request, force)
 
-    @extend_schema(summary="A pod's log and command line", responses=serializers.LogSerializer)
+    @extend_schema(
+        summary="The end of a pod's log, and its command line",
+        responses=serializers.LogSerializer,
+    )
     @action(detail=True, url_path="pods/<slug:pod>/log")
     def log(self, request: Request, pod: str, **_: str) -> Response:
         service = self.get_object()
@@ -114,20 +132,19 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
         runtime = runtime_of(service.workspace.region)
         return Response({"command": runtime.command_line(found), "runs": runtime.log(found)})
 
-
-def _result_metrics(service: Service) -> dict[str, Any]:
-    reports = monitoring.collect(service)
-    rows = service.result_usage.all()
-    total = figures.total(rows)
-    return asdict(total) | {
-        "hits": total.hits,
-        "hit_rate": total.hit_rate,
-        "tenants": figures.grouped(rows, "tenant"),
-        "models": figures.grouped(rows, "model"),
-        "lookup_times": figures.lookup_times(service),
-        "space": replicas.spaces(reports),
-        "redis_timeout_ms": replicas.redis_timeouts_ms(reports),
-    }
+    @extend_schema(
+        summary="Read or search a pod's current, previous or first run",
+        parameters=[serializers.LogLinesQuery],
+        responses=serializers.LogLinesSerializer,
+    )
+    @action(detail=True, url_path="pods/<slug:pod>/log/lines")
+    def log_lines(self, request: Request, pod: str, **_: str) -> Response:
+        service = self.get_object()
+        found = get_object_or_404(service.pods, name=pod)
+        asked = query_of(request, serializers.LogLinesQuery)
+        query = LogQuery(LogRun(asked["run"]), asked["search"], asked["lines"])
+        excerpt = runtime_of(service.workspace.region).read_log(found, query)
+        return Response(serializers.LogLinesSerializer(excerpt).data)
 
 
 class OfService(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
@@ -135,38 +152,12 @@ class OfService(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
         return find_service(self.request, self.kwargs["workspace"], self.kwargs["name"])
 
 
-@extend_schema(tags=["services"], summary="List events, the latest first")
+@extend_schema(
+    tags=["services"], summary="List events, the latest first", parameters=[serializers.EventQuery]
+)
 class Events(OfService):
     serializer_class = serializers.EventSerializer
     queryset = Event.objects.none()
 
     def get_queryset(self) -> QuerySet[Event]:
-        return self.service().events.all()
-
-
-@extend_schema(tags=["keys"])
-@extend_schema_view(
-    list=extend_schema(summary="List endpoint keys"), destroy=extend_schema(summary="Revoke a key")
-)
-class Keys(mixins.DestroyModelMixin, OfService):
-    serializer_class = serializers.KeySerializer
-    queryset = EndpointKey.objects.none()
-
-    def get_queryset(self) -> QuerySet[EndpointKey]:
-        return self.service().keys.all()
-
-    @extend_schema(
-        summary="Create an endpoint key",
-        request=serializers.KeyRequestSerializer,
-        responses={201: serializers.NewKeySerializer, 400: REFUSED},
-    )
-    def create(self, request: Request, **_: str) -> Response:
-        service = self.service()
-        asked = serializers.KeyRequestSerializer(data=request.data)
-        asked.is_valid(raise_exception=True)
-        key, text = keys.create_key(service, asked.validated_data["tenant"])
-        shown = serializers.NewKeySerializer(key, context={"text": text})
-        return Response(shown.data, status.HTTP_201_CREATED)
-
-    def perform_destroy(self, instance: EndpointKey) -> None:
-        keys.revoke_key(instance)
+        return listing.events_of(self.service(), **query_of(self.request, serializers.EventQuery))

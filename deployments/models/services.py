@@ -7,16 +7,20 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
+from django.utils.text import Truncator
 
 from deployments.fit.resources import Amount
 from deployments.fit.sizing import Sizing, as_served, beside_pods
 from deployments.models.places import Named, ResourceGroup, SecurityGroup, VSwitch, Workspace
+from deployments.models.promises import Promised
 from deployments.spec import ServiceSpec
 from deployments.weights.facts import ModelFacts
 
 # Every part has an address of its own, so all services use the same ports. These are ones that
 # no common program holds on every address.
 ENDPOINT_PORT, POD_PORT, PEER_PORT, ADMIN_PORT, REDIS_PORT = range(18080, 18085)
+KEPT_EVENTS = 500
+_LONGEST_EVENT = 2000
 
 
 class Status(models.TextChoices):
@@ -48,7 +52,7 @@ class Role(models.TextChoices):
     EMBEDDER = "embedder", "Embedder"
 
 
-class Service(Named):
+class Service(Named, Promised):
     uid = models.UUIDField(default=uuid.uuid4, unique=True)
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="services")
     resource_group = models.ForeignKey(ResourceGroup, models.PROTECT, related_name="services")
@@ -64,6 +68,9 @@ class Service(Named):
     # Each action raises it, so that a reconciler pass that began earlier cannot undo its status.
     generation = models.PositiveIntegerField(default=1)
     restarts = models.PositiveIntegerField(default=0)
+    revision = models.PositiveIntegerField(default=0)  # the number of its latest Revision
+    # The branch, tag or commit that was asked for. The spec holds the commit that it came to.
+    asked_revision = models.TextField(default="")
 
     address = models.GenericIPAddressField()
     redis_address = models.GenericIPAddressField()
@@ -73,6 +80,7 @@ class Service(Named):
     status = models.CharField(max_length=10, choices=Status, default=Status.CREATING)
     reason = models.TextField(default="Accepted.")
     progress = models.FloatField(null=True)  # of the step that `reason` names, from 0 to 1
+    stuck = models.BooleanField(default=False)  # waiting will not bring it to its spec
     snapshot_version = models.PositiveBigIntegerField(default=0)
     snapshot_digest = models.CharField(max_length=64, default="")
     check_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
@@ -80,6 +88,8 @@ class Service(Named):
 
     class Meta(Named.Meta):
         unique_together = [("workspace", "name")]
+        # Open lists ask every second how many services have each status.
+        indexes = [models.Index(fields=["workspace", "status"])]
 
     @cached_property
     def spec(self) -> ServiceSpec:
@@ -137,7 +147,8 @@ class Service(Named):
         return salted_hmac(f"keepwarm.{purpose}", self.uid.hex, algorithm="sha256").hexdigest()
 
     def note(self, message: str, warning: bool = False) -> None:
-        self.events.create(message=message, warning=warning)
+        self.events.create(message=Truncator(message).chars(_LONGEST_EVENT), warning=warning)
+        self.events.filter(pk__in=self.events.values("pk")[KEPT_EVENTS:]).delete()
 
 
 class Pod(Named):
@@ -163,7 +174,6 @@ class Pod(Named):
     ready_run = models.PositiveIntegerField(default=0)  # the last run that became ready
     silent_since = models.DateTimeField(null=True)
     retiring_since = models.DateTimeField(null=True)
-    counters = models.JSONField(default=dict)  # the engine's, as last read
 
     class Meta:
         ordering = ["role", "id"]
@@ -202,35 +212,3 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return self.message
-
-
-class EndpointKey(models.Model):
-    service = models.ForeignKey(Service, models.CASCADE, related_name="keys")
-    tenant = models.CharField(max_length=64)
-    digest = models.CharField(max_length=64, unique=True)
-    hint = models.CharField(max_length=12)  # the key's first characters, to tell keys apart
-    created_at = models.DateTimeField(auto_now_add=True)
-
-    class Meta:
-        ordering = ["id"]
-
-    def __str__(self) -> str:
-        return f"{self.hint}…"
-
-
-class Usage(models.Model):
-    """One pod's prompt tokens in one minute, by where they came from."""
-
-    service = models.ForeignKey(Service, models.CASCADE, related_name="usage")
-    pod = models.CharField(max_length=63)
-    minute = models.DateTimeField()
-    device = models.PositiveBigIntegerField(default=0)
-    host = models.PositiveBigIntegerField(default=0)
-    peer = models.PositiveBigIntegerField(default=0)
-    computed = models.PositiveBigIntegerField(default=0)
-
-    class Meta:
-        unique_together = [("service", "minute", "pod")]
-
-    def __str__(self) -> str:
-        return f"{self.pod} at {self.minute}"

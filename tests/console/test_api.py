@@ -4,15 +4,12 @@ from pathlib import Path
 
 import pytest
 from django.apps import apps
-from django.contrib.auth.models import User
 from django.core.management import call_command
 
 from deployments.models import Service
-from tests.support.places import ApiClient
 
 SERVICES = "/api/v1/workspaces/default/services/"
 BOT = f"{SERVICES}bot/"
-GROUPS = "/api/v1/regions/local/vpcs/default/security-groups/"
 
 
 def test_a_name_and_a_model_are_enough(api, model):
@@ -107,27 +104,6 @@ def test_an_action_that_does_not_suit_the_status_is_a_conflict(api, service):
     assert api.send("post", f"{BOT}restart/").status_code == 409
     api.delete(BOT)
     assert api.send("post", f"{BOT}start/").status_code == 409
-
-
-def test_a_key_is_shown_once(api, service):
-    reply = api.send("post", f"{BOT}keys/", {"tenant": "acme"})
-    assert reply.status_code == 201
-    assert reply.json()["key"] not in api.get(f"{BOT}keys/").text + api.get(f"{BOT}events/").text
-
-
-@pytest.mark.parametrize("body", [{"tenant": "a\nb"}, {"tenant": ""}, {"tennant": "acme"}, [1]])
-def test_a_key_with_no_clear_tenant_is_refused(api, service, body):
-    assert api.send("post", f"{BOT}keys/", body).status_code == 400
-    assert not service.keys.exists()
-
-
-def test_only_an_administrator_manages_security_groups(api, workspace):
-    group = {"name": "office", "sources": ["10.0.0.0/8", "machine"]}
-    assert api.send("post", GROUPS, group).status_code == 403
-    administrator = ApiClient(User.objects.create_superuser("root"))
-    assert administrator.send("post", GROUPS, group).json() == group
-    for bad in (group, {"name": "b", "sources": ["10.0.0.1/8"]}):
-        assert administrator.send("post", GROUPS, bad).status_code == 400
 
 
 def test_the_schema_is_valid_and_describes_the_spec(api, tmp_path):
