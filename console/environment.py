@@ -32,8 +32,17 @@ def cache() -> Path:
     return path("KEEPWARM_CACHE") or _user_folder("XDG_CACHE_HOME", "~/.cache")
 
 
+def home_folder() -> Path:
+    return path("KEEPWARM_HOME") or _user_folder("XDG_DATA_HOME", "~/.local/share")
+
+
+def console_url_file() -> Path:
+    """Where `keepwarm up` tells other commands the address that it listens on."""
+    return home_folder() / "console" / "url"
+
+
 def home() -> Home:
-    folder = path("KEEPWARM_HOME") or _user_folder("XDG_DATA_HOME", "~/.local/share")
+    folder = home_folder()
     try:
         return Home.open(folder)
     except OSError as error:

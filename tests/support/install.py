@@ -35,11 +35,12 @@ class Install:
         self.environment = os.environ | {k: str(v or "") for k, v in (own | variables).items()}
         self.process = self.api = None
 
-    def run(self, *arguments, **variables):
+    def run(self, *arguments, stdin=None, **variables):
         return subprocess.run(
             [self.program, *arguments],
             env=self.environment | variables,
             cwd=self.folder,
+            input=stdin,
             capture_output=True,
             text=True,
             timeout=60,
@@ -78,7 +79,8 @@ class Install:
         if self.process and self.process.poll() is None:
             self.interrupt()
         for process in self.processes():
-            process.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
 
     @property
     def output(self):

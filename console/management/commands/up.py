@@ -7,11 +7,13 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand
 
+from console import environment
 from console.examples import endpoint_curl
 from console.launch.database import first_password, prepare_database
 from console.launch.stack import Stack, only_one_in_this_home
 from console.launch.terminal import Terminal
 from deployments import demo, keys
+from deployments.disk import write_private
 from deployments.errors import Conflict, Refused, SetupError
 from deployments.models import Service, Status
 
@@ -58,11 +60,12 @@ class Command(BaseCommand):
             administrator = prepare_database()
             self.stack.take_over()
             self.stack.start()
+        write_private(environment.console_url_file(), settings.KEEPWARM_LOCAL_URL.encode())
         self.say(f"\nKeepwarm is at {settings.KEEPWARM_URL}/", style="bold")
         self.say(f"  User:      {administrator.username}")
         if password := first_password(administrator):
             self.say(f"  Password:  {password}")
-            command = shlex.join([sys.argv[0], "changepassword", administrator.username])
+            command = shlex.join([sys.argv[0], "reset-password"])
             self.say(f"  It is shown this once. To set another: {command}")
         self.say(f"  Data:      {settings.HOME.path}\nPress Ctrl-C to stop.\n")
 
