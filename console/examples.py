@@ -5,6 +5,8 @@ import re
 import shlex
 from collections.abc import Mapping
 
+from django.template.loader import render_to_string
+
 from deployments.models import Service
 from deployments.weights.facts import ModelFacts
 
@@ -13,6 +15,19 @@ def endpoint_curl(service: Service, key: str = "$KEEPWARM_KEY") -> str:
     route, fields = _sample_call(service.model)
     body = json.dumps({"model": service.name, **fields})
     return _curl(service.endpoint.removesuffix("/v1") + route, key, body)
+
+
+def endpoint_python(service: Service) -> str:
+    route, fields = _sample_call(service.model)
+    fields = {"model": service.name, **fields}
+    context = {
+        "route": route,
+        "base_url": json.dumps(service.endpoint),
+        "url": json.dumps(service.endpoint.removesuffix("/v1") + route),
+        "fields": {name: json.dumps(value) for name, value in fields.items()},
+    }
+    is_openai = service.model.task != "classify"
+    return render_to_string(f"examples/{'openai' if is_openai else 'plain'}.txt", context).strip()
 
 
 def _sample_call(model: ModelFacts) -> tuple[str, dict[str, object]]:

@@ -1,57 +1,51 @@
-"""The Inference Service list, and a service's own pages."""
+"""The frame of a service's pages: its heading, its tabs, and the poll that keeps both live."""
 
-import shlex
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-import yaml
-from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import render
+from django.template import TemplateDoesNotExist
+from django.template.loader import get_template
 from django.urls import reverse
-from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django.views.decorators.http import require_GET
 from django_htmx.http import HttpResponseClientRedirect
 
-from console.access import find_service, find_workspace, user_of
-from console.examples import endpoint_curl
-from deployments import actions, configs, keys, planning
-from deployments.errors import Conflict, Refused
-from deployments.models import Role, Service
-from deployments.runtimes.registry import runtime_of
+from console import live
+from console.access import find_service, user_of
+from deployments.models import Service
 
-_PAGE_SIZE = 50
-_SHOWN_EVENTS = 30
-_SHOWN_LINES = 1000
-_ACTIONS: dict[str, Callable[[Service, HttpRequest], Service]] = {
-    "start": lambda service, _: actions.start(service),
-    "stop": lambda service, _: actions.stop(service),
-    "restart": lambda service, _: actions.restart(service),
-    "delete": lambda service, _: actions.delete(service),
-    "scale": lambda service, request: actions.update(
-        service, {"replicas": request.POST.get("replicas", "")}
-    ),
-}
+View = Callable[..., HttpResponse]
+Facts = Callable[[HttpRequest, Service], object]
+
+_VERSIONS = "SERVICE_VERSIONS"  # in request.META: the heading's and the tab's
 
 
-def render_service(
-    request: HttpRequest, service: Service, tab: str, context: dict[str, Any]
-) -> HttpResponse:
-    """A tab of the service's page, or only its live parts when htmx asks."""
-    context |= {
-        "section": "services",
-        "workspace": service.workspace,
-        "may_write": service.workspace.is_writable_by(user_of(request)),
-        "service": service,
-        "tab": tab,
-    }
-    if "HX-Request" in request.headers:
-        return render(request, "services/_refresh.html", context)
-    fit = planning.plan(service.workspace, service.spec, service.model, service).fit
-    return render(request, f"services/{tab}.html", context | {"fit": fit})
+@dataclass(frozen=True)
+class _Refresh:
+    facts: Facts | None = None
+    max_age: float | None = None
+
+    def version(self, request: HttpRequest, service: Service, held: str) -> str:
+        own = self.facts(request, service) if self.facts else None
+        return live.version(held, (service.generation, service.status, own), self.max_age)
 
 
-def service_page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+def live_tab(facts: Facts | None = None, max_age: float | None = None) -> Callable[[View], View]:
+    """Goes below `service_page`. Besides these, a new status or spec has the tab drawn again."""
+
+    def mark(view: View) -> View:
+        view.__dict__["refresh"] = _Refresh(facts, max_age)
+        return view
+
+    return mark
+
+
+def service_page(view: View) -> View:
+    """Finds the service, and answers a poll itself unless the tab has to be drawn again."""
+    refresh: _Refresh = getattr(view, "refresh", _Refresh(max_age=5))
+
     def found(request: HttpRequest, workspace: str, name: str, **rest: Any) -> HttpResponse:
         try:
             service = find_service(request, workspace, name)
@@ -59,41 +53,32 @@ def service_page(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespons
             if "HX-Request" not in request.headers:
                 raise
             return HttpResponseClientRedirect(reverse("services", args=[workspace]))  # deleted
-        return view(request, service, **rest)
+        held_heading, is_poll, held_tab = request.headers.get(live.HEADER, "").partition("/")
+        shown = service.generation, service.intent, service.status, service.reason, service.progress
+        heading = live.version(held_heading, shown)
+        tab = refresh.version(request, service, held_tab) if held_tab or not is_poll else ""
+        request.META[_VERSIONS] = heading, tab
+        if not is_poll or tab != held_tab:
+            return view(request, service, **rest)
+        if heading == held_heading:
+            return HttpResponse(status=204)
+        return _render(request, service, "_refresh", f"{heading}/{tab}", {})
 
     return found
 
 
-@require_GET
-def listing(request: HttpRequest, workspace: str) -> HttpResponse:
-    place = find_workspace(request, workspace)
-    services = place.services.prefetch_related("pods")
-    context = {
-        "section": "services",
-        "workspace": place,
-        "may_write": place.is_writable_by(user_of(request)),
-        "page": Paginator(services, _PAGE_SIZE).get_page(request.GET.get("page")),
-    }
-    live = "HX-Request" in request.headers
-    return render(request, "services/_table.html" if live else "services/list.html", context)
-
-
-@require_GET
-@service_page
-def overview(request: HttpRequest, service: Service) -> HttpResponse:
-    pods = list(service.pods.all())
-    parts = [
-        (role, [pod for pod in pods if pod.role == role])
-        for role in Role
-        if configs.replicas(service, role)
-    ]
-    context = {
-        "parts": parts,
-        "events": service.events.all()[:_SHOWN_EVENTS],
-        "curl": endpoint_curl(service),
-        "yaml": yaml.safe_dump(service.spec_document, sort_keys=False, allow_unicode=True),
-    }
-    return render_service(request, service, "overview", context)
+def render_service(
+    request: HttpRequest, service: Service, tab: str, context: dict[str, Any]
+) -> HttpResponse:
+    """A tab of the service's page, or only its live parts when htmx asks."""
+    heading, tab_version = request.META.get(_VERSIONS, ("", "unknown"))
+    live_part = _if_it_exists(f"services/_{tab}.html")
+    context |= {"tab": tab, "live_part": live_part}
+    if not live_part:
+        tab_version = ""
+        context["poll_url"] = reverse("service-state", args=[service.workspace.name, service.name])
+    template = "_refresh" if "HX-Request" in request.headers else tab
+    return _render(request, service, template, f"{heading}/{tab_version}", context)
 
 
 @require_GET
@@ -103,49 +88,24 @@ def state(request: HttpRequest, service: Service) -> HttpResponse:
     return render(request, "services/_state.html", context)
 
 
-@require_GET
-@service_page
-def logs(request: HttpRequest, service: Service) -> HttpResponse:
-    pods = list(service.pods.all())
-    context: dict[str, Any] = {"pods": pods}
-    asked = [pod for pod in pods if pod.name == request.GET.get("pod")]
-    if pod := next(iter(asked or pods), None):
-        runtime = runtime_of(service.workspace.region)
-        lines = "".join(runtime.log(pod)).splitlines()[-_SHOWN_LINES:]
-        command = shlex.join(runtime.command_line(pod))
-        context |= {"pod": pod, "log": "\n".join(lines), "command": command}
-    return render_service(request, service, "logs", context)
+def _render(
+    request: HttpRequest, service: Service, template: str, version: str, context: dict[str, Any]
+) -> HttpResponse:
+    context |= {
+        "section": "services",
+        "workspace": service.workspace,
+        "may_write": service.workspace.is_writable_by(user_of(request)),
+        "service": service,
+        "service_version": version,
+    }
+    response = render(request, f"services/{template}.html", context)
+    response[live.HEADER] = version
+    return response
 
 
-@require_http_methods(["GET", "POST"])
-@service_page
-def key_list(request: HttpRequest, service: Service) -> HttpResponse:
-    context: dict[str, Any] = {"keys": service.keys.all()}
-    if request.method == "POST":
-        try:
-            _, key = keys.create_key(service, request.POST.get("tenant", ""))
-            context |= {"key": key, "curl": endpoint_curl(service, key)}
-        except Refused as refusal:
-            context |= {"error": str(refusal), "tenant": request.POST.get("tenant")}
-    return render_service(request, service, "keys", context)
-
-
-@require_POST
-@service_page
-def revoke_key(request: HttpRequest, service: Service, key_id: int) -> HttpResponse:
-    keys.revoke_key(get_object_or_404(service.keys, pk=key_id))
-    return redirect("keys", service.workspace.name, service.name)
-
-
-@require_POST
-@service_page
-def act(request: HttpRequest, service: Service, action: str) -> HttpResponse:
-    if action not in _ACTIONS:
-        raise Http404
+def _if_it_exists(template: str) -> str | None:
     try:
-        _ACTIONS[action](service, request)
-    except (Refused, Conflict) as refusal:
-        messages.error(request, f"Nothing was changed. {refusal}")
-    if action == "delete":
-        return redirect("services", service.workspace.name)
-    return redirect("service", service.workspace.name, service.name)
+        get_template(template)
+    except TemplateDoesNotExist:
+        return None
+    return template

@@ -63,9 +63,10 @@ def test_the_service_page_is_live_and_its_buttons_work(install, page):
         expect(page.locator("#service-status")).to_have_text(status, timeout=60_000)
 
     sees("Running")
-    expect(page.get_by_role("list", name="Events")).to_contain_text("shown-1 is ready.")
     page.get_by_role("link", name="shown-redis").click()
     expect(page.locator("#log")).to_contain_text("Ready to accept connections")
+    page.get_by_role("link", name="Events", exact=True).click()
+    expect(page.get_by_role("list", name="Events")).to_contain_text("shown-1 is ready.")
     act("Stop")
     sees("Stopped")
     press(page, "Start")

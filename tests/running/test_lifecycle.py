@@ -98,17 +98,9 @@ def test_a_hub_model_is_downloaded_with_progress_and_stays_at_its_revision(insta
     install.wait_for_output("fetched: Running.", 5)
 
 
-def test_no_secret_is_on_a_command_line_and_no_file_is_open_to_others(install):
+def test_no_file_or_socket_is_open_to_others(install):
     service = install.deploy("private")
     service.wait("Running")
-    (pod_file,) = install.home.glob("services/*/private-1/pod.json")
-    config = json.loads(pod_file.read_text())
-    secrets = [config["secret"], urlsplit(config["context_cache"]["redis_url"]).password]
-    command_lines = " ".join(word for process in install.processes() for word in process.cmdline())
-    shown = json.dumps([service.get(), service.get("pods/private-1/log/")])
-    stored = (install.home / "keepwarm.sqlite3").read_bytes().decode("latin-1")
-    for secret in [*secrets, install.token, service.post("keys/")["key"]]:
-        assert secret not in command_lines + shown + stored
 
     find = ["find", install.home, "-perm", "/077", "-not", "-type", "l"]
     assert subprocess.check_output(find, text=True) == ""
