@@ -1,23 +1,21 @@
 """Calls to a running pod, and `remove_leftovers` for a dead one."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import httpx2
 import msgspec
-from prometheus_client.parser import text_string_to_metric_families
 
+from inference.counters import BETWEEN_TOKENS_BOUNDS as BETWEEN_TOKENS_BOUNDS
+from inference.counters import Counters as Counters
+from inference.counters import parse_counters
 from inference.index import INHERIT_PATH, POD_INFO_PATH, Bequest, PodInfo
 from inference.life import remove_leftovers as remove_leftovers
 
 TIMEOUT_SECONDS = 3
 COMPLETION_TIMEOUT_SECONDS = 600
-
-_CACHED = "vllm:prompt_tokens_cached_by_source_total"
-_BY_SOURCE = "vllm:prompt_tokens_by_source_total"
 
 # Each client would otherwise build one of its own, which takes longer than a call.
 _TLS = httpx2.create_ssl_context(trust_env=False)
@@ -29,17 +27,6 @@ class PodUnreachable(Exception):
 
 class PodSlow(PodUnreachable):
     """It gave none in time."""
-
-
-@dataclass(frozen=True)
-class Counters:
-    """Prompt tokens by where they came from, in one life of the pod."""
-
-    incarnation: str
-    device: int
-    host: int
-    peer: int
-    computed: int
 
 
 @dataclass(frozen=True)
@@ -82,21 +69,11 @@ class PodClient:
             return msgspec.json.decode(reply.content, type=bool)
 
     def counters(self) -> Counters:
-        incarnation = self.info().incarnation
-        totals: Counter[tuple[str, str]] = Counter()
         with self._connect() as http:
-            lines = http.get("/metrics").raise_for_status().text.splitlines()
-            wanted = "\n".join(line for line in lines if line.startswith((_CACHED, _BY_SOURCE)))
-            for family in text_string_to_metric_families(wanted):
-                for sample in family.samples:
-                    totals[sample.name, sample.labels["source"]] += int(sample.value)
-        return Counters(
-            incarnation=incarnation,
-            device=totals[_CACHED, "device"],
-            host=totals[_CACHED, "host"],
-            peer=totals[_CACHED, "p2p"],
-            computed=totals[_BY_SOURCE, "local_compute"],
-        )
+            # In this order, a restart in between cannot give a new life the counts of the old one.
+            info = http.get(POD_INFO_PATH).raise_for_status().content
+            metrics = http.get("/metrics").raise_for_status().text
+            return parse_counters(msgspec.json.decode(info, type=PodInfo).incarnation, metrics)
 
     def first_token(self, model: str, prompt: str, salt: str) -> FirstToken:
         body = {

@@ -30,7 +30,10 @@ class Life(msgspec.Struct, frozen=True):
     def begin(cls, config: PodConfig) -> Self:
         folder = tempfile.mkdtemp(prefix=f"{_label(config)}-", dir=_TEMPORARY)
         life = cls(config, secrets.token_hex(8), folder)
-        life.path.write_bytes(msgspec.json.encode(life))
+        # It holds the service's secret, so it stays in this process's memory and off the disk.
+        memory = os.memfd_create("life")
+        os.write(memory, msgspec.json.encode(life))
+        life.path.symlink_to(f"/proc/{os.getpid()}/fd/{memory}")
         return life
 
     @classmethod
@@ -46,6 +49,10 @@ class Life(msgspec.Struct, frozen=True):
     def host_blocks_path(self) -> Path:
         """Where the engine core tells the API process how many blocks the host cache holds."""
         return Path(self.folder, "host-blocks")
+
+    @property
+    def tally_path(self) -> Path:
+        return Path(self.folder, "tally")
 
     @property
     def pool_name(self) -> str:

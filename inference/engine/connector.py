@@ -25,7 +25,8 @@ class ContextCacheConnector(OffloadingConnector):
         self._block_tokens: int = self._vllm_config.cache_config.block_size
         self._steps: deque[tuple[int, float]] = deque()  # on a GPU, two overlap
         self._last_step_ended = 0.0
-        gpu_block_pool.cached_block_hash_to_block = AnnouncedBlocks(self._announcer)
+        tally = manager.primary_tier.pool.tally
+        gpu_block_pool.cached_block_hash_to_block = AnnouncedBlocks(self._announcer, tally)
         # The API process can call any method of this class, and has no other way to the scheduler.
         setattr(EngineCore, UTILITY, staticmethod(self._peers.hand_offs.advance))
 

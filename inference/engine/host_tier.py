@@ -10,19 +10,25 @@ from vllm.v1.kv_offload.tiering.manager import CPUPrimaryTierOffloadingManager
 from inference.engine.announcer import Announcer
 from inference.engine.conversation_cache import ConversationCache
 from inference.peers.pool import HostPool
+from inference.tally import Tally
 
 
 class HostTier(CPUPrimaryTierOffloadingManager):
     """Computed and pulled blocks both arrive through `prepare_store` and `complete_store`."""
 
     def __init__(
-        self, region: SharedOffloadRegion, eviction: str, block_tokens: int, announcer: Announcer
+        self,
+        region: SharedOffloadRegion,
+        eviction: str,
+        block_tokens: int,
+        announcer: Announcer,
+        tally: Tally,
     ) -> None:
         super().__init__(num_chunks=region.num_chunks, mmap_region=region)
         if eviction == "conversation":
             self._policy = ConversationCache(region.num_chunks, block_tokens)
         memory = self.get_kv_memoryview()
-        self.pool = HostPool(memory, block_bytes=memory.strides[0])
+        self.pool = HostPool(memory, block_bytes=memory.strides[0], tally=tally)
         self.announcer = announcer
         self._capacity_tokens = region.num_chunks * block_tokens
         self._slots_being_written: dict[bytes, int] = {}

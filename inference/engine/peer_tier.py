@@ -164,6 +164,7 @@ class PeerTier(SecondaryTierManager):
             logger.warning(
                 "The pull from %s failed, so the prompt is computed: %s", pulling.peer.name, error
             )
+            self._host.pool.tally.add("failed_pulls")
             # An eviction breaks an exchange too, and is no reason to shun the peer.
             if not isinstance(error, BrokenExchange):
                 self._finder.avoid(pulling.peer)

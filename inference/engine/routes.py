@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import psutil
+from prometheus_client import REGISTRY
 from starlette.requests import Request
 from starlette.responses import Response
 from vllm.renderers.hf import resolve_chat_template, resolve_chat_template_content_format
@@ -15,6 +16,7 @@ from inference.engine.namespace import namespace
 from inference.guard import App, Guard, Message, Receive, Send
 from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH, Bequest, PodInfo
 from inference.life import Life, unlink_shared_memory
+from inference.tally import Tally, TallyCollector
 
 # Only whether a request has tools decides which template it gets.
 _SOME_TOOLS = [{"type": "function", "function": {"name": "any"}}]
@@ -36,6 +38,8 @@ class PodMiddleware:
             self._answers = _answers(self._life, scope["app"].state)
             unlink_shared_memory(psutil.Process().children(recursive=True))
             if self._life.config.context_cache:
+                info = msgspec.json.decode(self._answers[POD_INFO_PATH], type=PodInfo)
+                REGISTRY.register(TallyCollector(Tally(self._life.tally_path), info))
                 await hand_off(scope["app"].state.engine_client, None)
         await self._guarded(scope, receive, send)
 

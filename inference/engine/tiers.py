@@ -19,6 +19,7 @@ from inference.engine.peer_tier import PeerTier
 from inference.index import PodRecord
 from inference.life import Life
 from inference.publisher import Publisher
+from inference.tally import Tally
 
 
 class Tiers(TieringOffloadingSpec):
@@ -57,7 +58,8 @@ class Tiers(TieringOffloadingSpec):
             sequence=0,
         )
         announcer = Announcer(Publisher(cache.redis_url, record))
-        host = HostTier(region, self.eviction_policy, self.tokens_per_hash, announcer)
+        tally = Tally(self._life.tally_path)
+        host = HostTier(region, self.eviction_policy, self.tokens_per_hash, announcer, tally)
         peers = PeerTier(self, host, record, config, cache.redis_url)
         return TieringOffloadingManager(primary_tier=host, secondary_tiers=[peers])
 

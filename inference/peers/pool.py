@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import xxhash
 
+from inference.tally import Tally
+
 
 def checksum(block: memoryview) -> bytes:
     return xxhash.xxh3_128_digest(block)
@@ -36,7 +38,8 @@ class HostPool:
     that safe is `read`'s checksum, which is always that of the true block.
     """
 
-    def __init__(self, memory: memoryview, block_bytes: int) -> None:
+    def __init__(self, memory: memoryview, block_bytes: int, tally: Tally | None = None) -> None:
+        self.tally = tally or Tally()
         self._memory = memory.cast("B")
         self._entries: dict[bytes, _Entry] = {}
         self.block_bytes = block_bytes
@@ -52,6 +55,7 @@ class HostPool:
     def hold(self, key: bytes, slot: int) -> None:
         self._entries[key] = _Entry(slot, time.monotonic())
         self._unsealed.append(key)
+        self.tally["host_blocks"] = len(self._entries)
 
     def seal_next(self) -> bool:
         """Works out one new block's checksum ahead of its first pull, if there is one."""
@@ -61,6 +65,8 @@ class HostPool:
 
     def release(self, key: bytes) -> None:
         del self._entries[key]
+        self.tally["host_blocks"] = len(self._entries)
+        self.tally.add("host_evictions")
 
     def use(self, prefix: Iterable[bytes]) -> None:
         now = time.monotonic()

@@ -52,4 +52,5 @@ def _pull_stream(
             block = pool.slot(slot)
             wire.receive_into(block, tag)
             tagger.verify(b"block", key + checksum(block), tag)
+            pool.tally.add("received_bytes", pool.block_bytes)
         return held

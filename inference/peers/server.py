@@ -98,3 +98,4 @@ class PeerServer:
                 return
             block, checksum = found
             wire.send(block, tagger.tag(b"block", key + checksum))
+            self._pool.tally.add("sent_bytes", len(block))

@@ -115,6 +115,28 @@ def test_blocks_are_announced_and_then_served_from_the_device_and_to_a_peer(pods
     assert served_from(pods[1], "another") == [0, 0, block + 5]
 
 
+def test_a_pod_counts_its_tiers_its_pulls_and_the_time_between_tokens(pods):
+    info = pods[1].client.info()
+    tokens = fresh_tokens(2 * info.block_size + 5)
+    body = ask(pods[0], COMPLETIONS, tokens, cache_salt="one", max_tokens=4, ignore_eos=True)
+    pods[0].http.post(COMPLETIONS, json=body).raise_for_status()
+    wait_until_indexed(pods[0], tokens, "one")
+    before = pods[1].client.counters()
+    pods[1].http.post(COMPLETIONS, json=body).raise_for_status()
+    wait_until_indexed(pods[1], tokens, "one")
+    after = pods[1].client.counters()
+
+    assert sum(after.between_tokens) - sum(before.between_tokens) == 3
+    assert after.queued_seconds > before.queued_seconds
+    token_bytes = pods[1].config.context_cache.capacity_bytes // after.host_tier.capacity
+    assert after.received_bytes - before.received_bytes == 2 * info.block_size * token_bytes
+    assert after.device_tier.capacity == info.device_blocks * info.block_size
+    # What entered a tier either made it fuller or pushed something out.
+    for old, new in (before.device_tier, after.device_tier), (before.host_tier, after.host_tier):
+        assert new.held + new.evicted - old.held - old.evicted == 2 * info.block_size
+        assert new.held <= new.capacity
+
+
 def test_the_block_that_holds_the_last_token_is_computed_again(pod):
     block = block_size(pod)
     tokens = fresh_tokens(2 * block)

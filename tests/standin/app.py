@@ -21,7 +21,6 @@ class App:
     def __init__(self, engine):
         self._engine = engine
         self._requests = deque(maxlen=1000)
-        self._running = 0
         self._bequests = Counter()
 
     async def __call__(self, scope, receive, send):
@@ -55,7 +54,7 @@ class App:
             case "GET", "/health":
                 return b""
             case "GET", "/metrics":
-                return self._metrics()
+                return engine.metrics.text()
             case "GET", "/v1/models":
                 models = [{"id": name, "object": "model"} for name in engine.config.served_names]
                 return {"object": "list", "data": models}
@@ -71,18 +70,6 @@ class App:
                 return engine.settings
         raise Rejected(404, "Not Found")
 
-    def _metrics(self):
-        tokens = self._engine.prompt_tokens
-        cached = "vllm:prompt_tokens_cached_by_source_total"
-        lines = [
-            f'{cached}{{source="{tier}"}} {tokens[tier]}' for tier in ("device", "host", "p2p")
-        ]
-        lines += [
-            f'vllm:prompt_tokens_by_source_total{{source="local_compute"}} {tokens["computed"]}',
-            f'vllm:num_requests_running{{engine="0"}} {self._running}',
-        ]
-        return "\n".join([*lines, ""]).encode()
-
     def _tokens(self, path, body):
         with self._understanding(body):
             return self._engine.tokenize(path, body)
@@ -95,7 +82,7 @@ class App:
             longest = engine.info.max_model_len
             if max(lengths) > longest and not body.get("truncate_prompt_tokens"):
                 raise Rejected(400, f"The maximum context length is {longest} tokens.")
-            engine.prompt_tokens.update(computed=sum(lengths))
+            engine.metrics.count_prompt(sum(lengths))
             return sum(lengths)
 
         with self._understanding(body):
@@ -119,11 +106,11 @@ class App:
             "outcome": "running",
         }
         self._requests.append(record)
-        self._running += 1
+        self._engine.metrics.running.inc()
         work = asyncio.create_task(self._generate(scope["path"], json.loads(raw), send))
         leaving = asyncio.ensure_future(receive())
         await asyncio.wait([work, leaving], return_when=asyncio.FIRST_COMPLETED)
-        self._running -= 1
+        self._engine.metrics.running.dec()
         leaving.cancel()
         if work.cancel():
             record["outcome"] = "aborted"
@@ -153,6 +140,8 @@ class App:
             await send(_head(200, b"text/event-stream; charset=utf-8"))
         cached = await engine.prefill(tokens, body.get("cache_salt"))
         pieces, cut_short = engine.answer(limit, body.get("ignore_eos"))
+        for _ in pieces[1:]:
+            engine.metrics.between_tokens.observe(settings.seconds_per_token)
         answer = Answer(engine.config.served_names[0], pieces, cut_short, len(tokens), cached)
 
         whole, events = FORMS[path]

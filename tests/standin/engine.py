@@ -1,11 +1,11 @@
 """What the stand-in does with a prompt: looks it up, takes its time, and says one sentence."""
 
 import asyncio
+import contextlib
 import hashlib
 import itertools
 import json
 import secrets
-from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from inference.index import PodInfo, block_hashes, block_id
 from router.prompts import anthropic, responses
 from router.prompts.template import ChatTemplate
+from tests.standin.metrics import Metrics
 from tests.standin.model import BLOCK, kv_bytes_per_token
 from tests.standin.tiers import Tiers
 
@@ -42,10 +43,11 @@ class Engine:
         folder = Path(config.model_path)
         self.exported_tokenizer = (folder / "tokenizer.json").read_bytes()
         self._tokenizer = Tokenizer.from_str(self.exported_tokenizer.decode()).compile()
-        self.info = _describe(config, folder, self.exported_tokenizer)
+        self._token_bytes = kv_bytes_per_token(json.loads((folder / "config.json").read_text()))
+        self.info = _describe(config, folder, self.exported_tokenizer, self._token_bytes)
         self._template = ChatTemplate(self.info)
-        self.tiers = Tiers(config, self.info)
-        self.prompt_tokens = Counter()
+        self.metrics = Metrics(config, self.info)
+        self.tiers = Tiers(config, self.info, self.metrics.tally)
         self._prefilling = asyncio.Lock()
 
     def tokenize(self, path, body):
@@ -68,13 +70,27 @@ class Engine:
         blocks = [block_id(block_hash) for block_hash in block_hashes(tokens, size, salt)]
         reusable = blocks[: (len(tokens) - 1) // size]
         at_peers = await asyncio.to_thread(self.tiers.at_peers, reusable)
-        async with self._prefilling:
+        async with self._turn():
             hits = {tier: n * size for tier, n in self.tiers.hits(reusable, at_peers).items()}
             computed = len(tokens) - sum(hits.values())
             await asyncio.sleep(computed / self.settings.prefill_tokens_per_second)
             self.tiers.store(blocks)
-        self.prompt_tokens.update(hits, computed=computed)
+        self.metrics.count_prompt(computed, **hits)
+        self.metrics.tally.add("received_bytes", hits["p2p"] * self._token_bytes)
         return len(tokens) - computed
+
+    @contextlib.asynccontextmanager
+    async def _turn(self):
+        self.metrics.running.dec()
+        try:
+            with self.metrics.waiting.track_inprogress(), self.metrics.queued.time():
+                await self._prefilling.acquire()
+        finally:
+            self.metrics.running.inc()
+        try:
+            yield
+        finally:
+            self._prefilling.release()
 
     def answer(self, limit, endless):
         """The answer's tokens as text, and whether the limit cut it short."""
@@ -86,9 +102,9 @@ class Engine:
         return said, len(said) == limit
 
 
-def _describe(config, folder, exported_tokenizer):
+def _describe(config, folder, exported_tokenizer, token_bytes):
     block_size = BLOCK
-    block_bytes = block_size * kv_bytes_per_token(json.loads((folder / "config.json").read_text()))
+    block_bytes = block_size * token_bytes
     tokenizer_config = json.loads((folder / "tokenizer_config.json").read_text())
     cache = config.context_cache
     return PodInfo(

@@ -10,8 +10,8 @@ from inference.publisher import Publisher, connect
 
 
 class Tiers:
-    def __init__(self, config, info):
-        self._info = info
+    def __init__(self, config, info, tally):
+        self._info, self._tally = info, tally
         self._capacity = {"device": info.device_blocks, "host": info.host_blocks}
         self._held = {"device": OrderedDict(), "host": OrderedDict()}
         self._publisher = self._redis = None
@@ -59,6 +59,8 @@ class Tiers:
                 held[block] = None
                 held.move_to_end(block)
             evicted = [held.popitem(last=False)[0] for _ in range(len(held) - self._capacity[tier])]
+            self._tally[f"{tier}_blocks"] = len(held)
+            self._tally.add(f"{tier}_evictions", len(evicted))
             if self._publisher:
                 self._publisher.remove(tier, evicted)
                 self._publisher.add(tier, kept)
