@@ -2,9 +2,8 @@
 
 from django.utils import timezone
 
-from deployments import usage
+from deployments.history.collecting import collect
 from deployments.models import Intent, Pod, Service, Status
-from deployments.results import monitoring
 from deployments.runtimes.registry import runtime_of
 
 _LOCAL = {"workspace__region__runtime": "local"}
@@ -12,8 +11,7 @@ _LOCAL = {"workspace__region__runtime": "local"}
 
 def read_last_counters() -> None:
     for service in Service.objects.filter(intent=Intent.RUN, **_LOCAL):
-        usage.collect(service)
-        monitoring.collect(service)
+        collect(service)
 
 
 def release_leases() -> None:

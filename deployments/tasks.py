@@ -4,7 +4,8 @@ from celery import shared_task
 from celery.signals import worker_ready
 from django.utils import timezone
 
-from deployments import power
+from deployments import audit, power
+from deployments.history import store
 from deployments.models import Service
 from deployments.reconciler.lease import reconcile_under_lease
 
@@ -22,6 +23,13 @@ def sweep() -> None:
         reconcile.delay(service_id)
 
 
+@shared_task(expires=600)
+def tidy() -> None:
+    store.tidy()
+    audit.prune()
+
+
 @worker_ready.connect
 def _take_over(**_: object) -> None:
     power.release_leases()
+    tidy.delay()  # a console that never runs for an hour is tidied too

@@ -6,7 +6,12 @@ from django.conf import settings
 from deployments.runtimes.local import tools
 from tests.support.redis_server import RedisServer
 
-pytest_plugins = ["tests.support.places", "tests.support.hub", "tests.support.browser"]
+pytest_plugins = [
+    "tests.support.places",
+    "tests.support.hub",
+    "tests.support.history",
+    "tests.support.browser",
+]
 
 
 def pytest_addoption(parser):

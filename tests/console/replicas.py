@@ -10,6 +10,7 @@ from deployments import actions, allocation
 from deployments.models import Role, Status
 from deployments.models.services import ADMIN_PORT
 from router.config import SNAPSHOT_PATH, STATE_PATH, ReplicaState, Snapshot
+from router.insight.config import TRAFFIC_PATH
 from router.results import config
 
 KEY = "0123456789abcdef0123456789abcdef"
@@ -53,7 +54,7 @@ class Replica(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if not self.server.is_down:
+        if not self.server.is_down and self.path != TRAFFIC_PATH:
             answer = msgspec.json.encode(self.server.answer(self.path, body))
             self.send_response(200)
             self.end_headers()

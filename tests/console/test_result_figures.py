@@ -1,5 +1,4 @@
 import io
-from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
@@ -8,9 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from prometheus_client.parser import text_string_to_metric_families
 
 from deployments import allocation
-from deployments.minutes import this_minute
+from deployments.history import collecting
 from deployments.models import Role
-from deployments.results import monitoring, replicas
 from router.results.config import Adjustment, Counts
 from tests.console.replicas import KEY, entry, histogram, semantic_hit, space
 from tests.support.places import ApiClient
@@ -50,14 +48,6 @@ def test_the_metrics_add_up_the_replicas_and_count_shared_space_once(api, model,
     buckets = shown["lookup_times"]["memory"]["buckets"]
     assert [bucket["count"] for bucket in buckets[:4]] == [6, 2, 2, 0]
     assert [each["node"] for each in shown["space"]] == ["first", "second", "shard-1"]
-
-
-def test_old_minutes_are_rolled_up_and_still_count(api, cached, model, busy):
-    for hours in (2, 3, 4):
-        minute = this_minute() - timedelta(hours=hours)
-        cached.result_usage.create(minute=minute, model=model, tenant="acme", memory=10)
-    assert metrics(api)["hits"] == 38
-    assert cached.result_usage.filter(minute__lt=this_minute() - timedelta(hours=1)).count() == 1
 
 
 def test_prometheus_reads_the_same_figures(api, model, busy):
@@ -105,24 +95,24 @@ def test_a_reading_from_before_a_restart_that_arrives_late_is_not_counted_twice(
     routers[0].reports(tenants={"acme": Counts(memory=100)})
     metrics(api)
     routers[0].reports(tenants={"acme": Counts(memory=101)})
-    late = replicas.reports(cached)
+    record = collecting._record
 
-    def overtaken(_):
+    def overtaken(*late):
+        monkeypatch.setattr(collecting, "_record", record)
         routers[0].reports(incarnation="b", tenants={"acme": Counts(memory=1)})
-        monitoring.collect_from(routers[0].pod)
-        return late
+        collecting.collect_from(routers[0].pod)
+        record(*late)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(replicas, "reports", overtaken)
-        monitoring.collect(cached)
+    monkeypatch.setattr(collecting, "_record", overtaken)
+    collecting.collect(cached)
     assert metrics(api)["hits"] == 101
 
 
 def test_an_idle_service_writes_nothing(cached, routers, busy):
-    monitoring.collect(cached)
+    collecting.collect(cached)
     routers[0].report.spaces.append(space("disk", "changes by itself"))
     with CaptureQueriesContext(connection) as queries:
-        monitoring.collect(cached)
+        collecting.collect(cached)
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
 
 
@@ -130,8 +120,8 @@ def test_each_adjustment_becomes_one_event(cached, routers, signed_in):
     grew, shrank = Adjustment(number=1, message="It grew."), Adjustment(number=2, message="Less.")
     for incarnation, made in [("a", [grew]), ("a", [grew, shrank]), ("a", [shrank]), ("b", [grew])]:
         routers[0].reports(incarnation=incarnation, adjustments=made)
-        monitoring.collect(cached)
-    noted = [event.message.partition(": ")[2] for event in monitoring.tuning_events(cached)]
+        collecting.collect(cached)
+    noted = [event.message.partition(": ")[2] for event in collecting.tuning_events(cached)]
     assert noted == ["It grew.", "Less.", "It grew."]
     assert "Less." in signed_in.get(PAGE).text
 
@@ -168,7 +158,7 @@ def test_semantic_hits_are_read_live_and_never_stored(api, semantic):
     hits = api.get(f"{BOT}result-cache/semantic-hits/").json()["results"]
     assert [hit["asked"] for hit in hits] == [HOSTILE, "今日天气如何"]
     call_command("dumpdata", stdout=(dump := io.StringIO()))
-    assert "resultreading" in dump.getvalue()
+    assert "deployments.reading" in dump.getvalue()
     assert "天气" not in dump.getvalue()
 
 

@@ -1,0 +1,1 @@
+"""The figures of both caches over time: collected from pods and routers, stored, and read."""
