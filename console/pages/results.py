@@ -1,6 +1,5 @@
 """A service's Result cache tab."""
 
-from dataclasses import asdict
 from typing import Any
 
 from django.contrib import messages
@@ -8,12 +7,17 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET, require_POST
 
+from console import charts
 from console.access import user_of
-from console.pages.dashboard import CHART_MINUTES
 from console.pages.services import render_service, service_page
 from deployments.errors import Conflict, Refused
+from deployments.history.collecting import collect, tuning_events
+from deployments.history.lifetime import lifetime
+from deployments.history.store import Kind, Subject
+from deployments.history.timeline import timeline
+from deployments.history.windows import Window
 from deployments.models import Service
-from deployments.results import figures, invalidation, monitoring, replicas
+from deployments.results import invalidation, replicas
 from deployments.results.selection import EntryFilter
 
 _SHOWN_EVENTS = 30
@@ -49,18 +53,18 @@ def invalidate(request: HttpRequest, service: Service) -> HttpResponse:
 
 
 def _live_parts(request: HttpRequest, service: Service) -> dict[str, Any]:
-    reports, rows = monitoring.collect(service), service.result_usage.all()
-    minutes = figures.by_minute(rows, CHART_MINUTES)
+    reports = collect(service)
+    life, hour = lifetime(service), timeline(Subject.of(service), Window.named("1h"))
     may_see_prompts = service.workspace.is_writable_by(user_of(request))
     hits = replicas.semantic_hits(reports).results if may_see_prompts else []
     return {
-        "total": figures.total(rows),
-        "tenants": figures.grouped(rows, "tenant").items(),
-        "chart": [{"time": time.timestamp(), **asdict(counts)} for time, counts in minutes.items()],
-        "lookup_times": figures.lookup_times(service).items(),
+        "total": life.total.lookups,
+        "tenants": life.lookups_by(Kind.TENANT).items(),
+        "chart": charts.over_time(hour)["lookups"],
+        "lookup_times": life.total.lookup_times.items(),
         "spaces": replicas.spaces(reports),
         "timeouts": sorted(set(replicas.redis_timeouts_ms(reports).values())),
-        "tunings": monitoring.tuning_events(service)[:_SHOWN_EVENTS],
+        "tunings": tuning_events(service)[:_SHOWN_EVENTS],
         "semantic_hits": hits[:_SHOWN_SEMANTIC_HITS],
         "unanswered": replicas.unanswered(reports),
     }

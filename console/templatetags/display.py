@@ -1,16 +1,12 @@
 """Filters and tags that every template has."""
 
 import time
-from collections.abc import Iterable
-from dataclasses import asdict
 
 from django import template
 
 from console.bars import Segment, side_by_side, stack
-from deployments.models import Pod, Role, Status
-from deployments.results.figures import BOUNDS, Lookups, Times
+from deployments.history.counts import Lookups, Times, Tokens
 from deployments.units import show_duration, show_size, write_duration
-from deployments.usage import Tokens
 
 register = template.Library()
 register.filter("size", show_size)
@@ -30,7 +26,7 @@ def percent(share: float | None) -> str:
 
 @register.filter
 def by_tier(tokens: Tokens) -> list[Segment]:
-    return stack(asdict(tokens))
+    return stack(tokens.by_source)
 
 
 @register.filter
@@ -45,7 +41,7 @@ def filled(used: int, limit: int) -> list[Segment]:
 
 @register.filter
 def histogram(times: Times) -> list[Segment]:
-    labels = [f"≤ {show_duration(bound)}" for bound in BOUNDS if bound]
+    labels = [f"≤ {show_duration(bound)}" for bound in times.bounds]
     counts = [bucket.count for bucket in times.buckets]
     return side_by_side(dict(zip([*labels, "Longer"], counts, strict=True)))
 
@@ -53,11 +49,6 @@ def histogram(times: Times) -> list[Segment]:
 @register.filter
 def age(unix_time: float) -> str:
     return show_duration(max(1, int(time.time() - unix_time)))
-
-
-@register.filter
-def ready_engines(pods: Iterable[Pod]) -> int:
-    return sum(pod.role == Role.INFERENCE and pod.status == Status.RUNNING for pod in pods)
 
 
 @register.inclusion_tag("parts/icon.html")
