@@ -16,6 +16,11 @@ def user_of(request: HttpRequest) -> User:
     return cast(User, request.user)  # sign-in is required before any view runs
 
 
+def first_administrator() -> User | None:
+    """For whom the commands on the console's own machine act."""
+    return User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()
+
+
 def require_administrator(request: HttpRequest) -> None:
     if not user_of(request).is_superuser:
         raise PermissionDenied("Only an administrator of this Keepwarm may do this.")
@@ -38,3 +43,11 @@ def find_service(
     request: HttpRequest, workspace: str, name: str, least: Role | None = None
 ) -> Service:
     return get_object_or_404(find_workspace(request, workspace, least).services, name=name)
+
+
+def find_audited(request: HttpRequest, workspace: str | None) -> Workspace | None:
+    """The workspace whose audit log is asked for, or None for the whole log."""
+    if workspace:
+        return find_workspace(request, workspace, Role.ADMIN)
+    require_administrator(request)
+    return None

@@ -4,11 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.cache import add_never_cache_headers
+from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
-CONTENT_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'"
+from deployments import audit
+
+# Firefox judges the icon sprite by default-src, which therefore cannot be 'none'.
+CONTENT_POLICY = (
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; frame-src 'none'; "
+    "worker-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -20,10 +27,30 @@ class SignInRequiredMiddleware(LoginRequiredMiddleware):
         return super().handle_no_permission(request, view_func)
 
 
+class NoNulMiddleware(MiddlewareMixin):
+    """No one can type a NUL, and PostgreSQL cannot hold one. The API's parsers check its bodies."""
+
+    def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
+        is_api = getattr(view, "csrf_exempt", False)
+        for fields in (request.GET,) if is_api else (request.GET, request.POST):
+            if any("\0" in text for name, texts in fields.lists() for text in (name, *texts)):
+                return JsonResponse({"detail": "The request holds a NUL character."}, status=400)
+        return None
+
+
+def audit_actor(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        # No user name has a space in it.
+        with audit.acting(lambda: request.user.get_username() or "not signed in"):
+            return get_response(request)
+
+    return middleware
+
+
 def browser_policy(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response.headers.setdefault("Content-Security-Policy", CONTENT_POLICY)
+        response["Content-Security-Policy"] = CONTENT_POLICY
         # Pages show live state and, once, keys. Back must not bring an old copy.
         add_never_cache_headers(response)
         return response

@@ -3,34 +3,30 @@
 import hashlib
 import secrets
 import uuid
+from datetime import datetime
 
 from django.contrib.auth.models import User
 from django.db import models
 
 from deployments.models import Service, Workspace
+from deployments.models.credentials import Credential
 
 
-class ApiToken(models.Model):
+class ApiToken(Credential):
     user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
-    digest = models.CharField(max_length=64, unique=True)
-    hint = models.CharField(max_length=12)
-    created_at = models.DateTimeField(auto_now_add=True)
-
-    class Meta:
-        ordering = ["id"]
-
-    def __str__(self) -> str:
-        return f"{self.hint}…"
+    name = models.CharField(max_length=64, default="")
 
     @classmethod
-    def issue(cls, user: User) -> str:
+    def issue(cls, user: User, name: str = "", expires_at: datetime | None = None) -> str:
         text = f"kwt-{secrets.token_urlsafe(32)}"
-        cls.objects.create(user=user, digest=_digest(text), hint=text[:9])
+        user.api_tokens.create(
+            name=name, digest=_digest(text), hint=text[:9], expires_at=expires_at
+        )
         return text
 
     @classmethod
-    def owner_of(cls, text: str) -> User | None:
-        return User.objects.filter(api_tokens__digest=_digest(text), is_active=True).first()
+    def find(cls, text: str) -> "ApiToken | None":
+        return cls.objects.select_related("user").filter(digest=_digest(text)).first()
 
 
 class Draft(models.Model):

@@ -2,6 +2,7 @@
 
 import socket
 import sqlite3
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote
 
@@ -35,10 +36,36 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = KEEPWARM_URL.startswith("https:")
 # Cookies ignore the port, so two homes on one host would sign each other out.
 SESSION_COOKIE_NAME = f"keepwarm-session-{HOME.password('cookie')[:8]}"
 CSRF_COOKIE_NAME = f"keepwarm-csrf-{HOME.password('cookie')[:8]}"
+KEEPWARM_BROWSER_COOKIE = f"keepwarm-browser-{HOME.password('cookie')[:8]}"
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in {
+        "MinimumLength": {"min_length": 10},
+        "CommonPassword": {},
+        "NumericPassword": {},
+        "UserAttributeSimilarity": {},
+    }.items()
+]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_USERNAME_CALLABLE = "console.throttle.counted_name"
+AXES_FAILURE_LIMIT = "console.throttle.failure_limit"
+AXES_COOLOFF_TIME = timedelta(minutes=5)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True  # the audit log has sign-ins
+AXES_SENSITIVE_PARAMETERS = ["username", "current_password", "new_password", "password_again"]
+# Axes' middleware would only replace the answers that the sign-in page and the API give.
+SILENCED_SYSTEM_CHECKS = ["axes.W002"]
 
 INSTALLED_APPS = [
     "console",
     "deployments",
+    "axes",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -50,13 +77,14 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "console.middleware.SignInRequiredMiddleware",
+    "console.middleware.NoNulMiddleware",
+    "console.middleware.audit_actor",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.middleware.browser_policy",
@@ -85,10 +113,11 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ROOT / "static"]
-SERVESTATIC_USE_FINDERS = True
 
 _own_database = f"sqlite:///{quote(str(HOME.path))}/keepwarm.sqlite3"
-_database = dj_database_url.parse(environment.text("DATABASE_URL", _own_database))
+_database = dj_database_url.parse(
+    environment.text("DATABASE_URL", _own_database), conn_max_age=600, conn_health_checks=True
+)
 if _database["ENGINE"].endswith("sqlite3"):
     # Before 3.51.3, a rare race between processes can corrupt a database in WAL mode.
     _journal = "WAL" if sqlite3.sqlite_version_info >= (3, 51, 3) else "TRUNCATE"
@@ -105,7 +134,10 @@ CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # the default one keeps a pickle on disk
-CELERY_BEAT_SCHEDULE = {"sweep": {"task": "deployments.tasks.sweep", "schedule": 1.0}}
+CELERY_BEAT_SCHEDULE = {
+    "sweep": {"task": "deployments.tasks.sweep", "schedule": 1.0},
+    "tidy": {"task": "deployments.tasks.tidy", "schedule": 3600.0},
+}
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
@@ -120,6 +152,7 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.PageNumberPagination",
     "PAGE_SIZE": 100,
+    "DEFAULT_METADATA_CLASS": None,  # it would answer OPTIONS without asking for a role
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "console.api.errors.handle",
 }
@@ -128,11 +161,13 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Deploy and run language models. Get a token with `keepwarm token`.",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [
+        "drf_spectacular.hooks.postprocess_schema_enums",
+        "console.api.schema.add_errors",
+    ],
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
-    "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
 }
 
 LOGGING = {
@@ -141,5 +176,5 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {"django.request": {"level": "ERROR"}, "axes": {"level": "ERROR"}},
 }

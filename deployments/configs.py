@@ -3,12 +3,13 @@
 import hashlib
 from pathlib import Path
 
+from django.conf import settings as django_settings
+
 from deployments.fit.check import Fit
 from deployments.fit.sizing import Sizing, size_embedder
 from deployments.models import Pod, Role, Service, Status
 from deployments.models.services import ADMIN_PORT, ENDPOINT_PORT, PEER_PORT, POD_PORT
 from deployments.spec import NO_PARSER, ServiceSpec
-from deployments.weights.catalogue import CATALOGUE
 from deployments.weights.facts import ModelFacts
 from deployments.weights.folder import present_revision
 from inference.config.command import ENGINE_VERSION
@@ -83,8 +84,13 @@ def replica_config(pod: Pod, snapshot_path: str, results_folder: str) -> Replica
         admin_port=ADMIN_PORT,
         secret=service.secret,
         snapshot_path=snapshot_path,
+        snapshot_key=snapshot_key(service),
         results_folder=results_folder,
     )
+
+
+def snapshot_key(service: Service) -> str:
+    return django_settings.HOME.encryption_key(f"snapshot {service.uid.hex}")
 
 
 def result_redis_urls(service: Service) -> tuple[str, ...]:
@@ -158,7 +164,5 @@ def _engine_settings(spec: ServiceSpec, model: ModelFacts, sizing: Sizing) -> tu
 
 
 def _parser(service: Service, kind: str) -> str | None:
-    parser = getattr(service.spec.engine, kind) or getattr(
-        CATALOGUE.get(service.model.id), kind, None
-    )
+    parser = getattr(service.spec.engine, kind) or getattr(service.model, kind)
     return None if parser == NO_PARSER else parser

@@ -1,18 +1,22 @@
 """A home: the folder of one Keepwarm install, with its own secret and loopback range."""
 
+import base64
 import hashlib
 import hmac
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from pathlib import Path
 
 import msgspec
+from cryptography.fernet import Fernet
 from filelock import FileLock
 
 from deployments.disk import write_private
 
 BROKER_PORT, SUPERVISOR_PORT = 18090, 18091
+
+_FILE = "home.json"
 
 
 class _Identity(msgspec.Struct):
@@ -24,12 +28,12 @@ class _Identity(msgspec.Struct):
 @dataclass(frozen=True)
 class Home:
     path: Path
-    secret_key: str
+    secret_key: str = field(repr=False)
     network: IPv4Network
 
     @classmethod
     def open(cls, path: Path) -> "Home":
-        file = path / "home.json"
+        file = path / _FILE
         if not file.exists():
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(path / "home.lock"):
@@ -38,6 +42,10 @@ class Home:
                     write_private(file, msgspec.json.encode(identity))
         identity = msgspec.json.decode(file.read_bytes(), type=_Identity)
         return cls(path, identity.secret_key, IPv4Network(identity.network))
+
+    @classmethod
+    def holding(cls, folder: Path) -> "Home":
+        return cls.open(next(path for path in folder.parents if (path / _FILE).exists()))
 
     @property
     def control_address(self) -> str:
@@ -50,6 +58,14 @@ class Home:
 
     def password(self, purpose: str) -> str:
         return hmac.new(self.secret_key.encode(), purpose.encode(), hashlib.sha256).hexdigest()
+
+    def encryption_key(self, purpose: str) -> str:
+        """In the form that Fernet takes."""
+        key = bytes.fromhex(self.password(f"encryption of {purpose}"))
+        return base64.urlsafe_b64encode(key).decode()
+
+    def cipher(self, purpose: str) -> Fernet:
+        return Fernet(self.encryption_key(purpose))
 
 
 def _random_network() -> str:

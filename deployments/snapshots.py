@@ -5,9 +5,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
+from cryptography.fernet import Fernet
 from django.db import transaction
 
-from deployments.models import Role, SecurityGroup, Service, Status
+from deployments import configs
+from deployments.models import EndpointKey, Role, SecurityGroup, Service, Status
 from deployments.results import generations, replicas
 from deployments.results.settings import settings_of
 from deployments.runtimes.registry import runtime_of
@@ -43,8 +45,8 @@ def store(service: Service, rewrite: bool = False) -> Snapshot:
             service.save(update_fields=["snapshot_version", "snapshot_digest"])
         snapshot = msgspec.structs.replace(content, version=service.snapshot_version)
         if changed or rewrite:
-            runtime = runtime_of(service.workspace.region)
-            runtime.write_snapshot(service, msgspec.json.encode(snapshot))
+            sealed = Fernet(configs.snapshot_key(service)).encrypt(msgspec.json.encode(snapshot))
+            runtime_of(service.workspace.region).write_snapshot(service, sealed)
     return snapshot
 
 
@@ -63,13 +65,22 @@ def _content(service: Service) -> Snapshot:
             )
             for pod in pods
         ),
-        keys=tuple(TenantKey(digest=key.digest, tenant=key.tenant) for key in service.keys.all()),
+        keys=tuple(map(_tenant_key, service.keys.all())),
         allowed_sources=_allowed_sources(service),
         media_domains=spec.router.media_domains,
         redis_url=service.redis_url if service.has_context_cache else None,
         request_timeout_seconds=spec.router.request_timeout,
         max_retries=spec.router.max_retries,
         result_cache=settings_of(service),
+    )
+
+
+def _tenant_key(key: EndpointKey) -> TenantKey:
+    return TenantKey(
+        digest=key.digest,
+        tenant=key.tenant,
+        expires_at=key.expires_at.timestamp() if key.expires_at else None,
+        requests_per_minute=key.requests_per_minute,
     )
 
 

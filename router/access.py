@@ -1,8 +1,9 @@
-"""Who may call: the security group, the tenants' keys, and the salt that keeps tenants apart."""
+"""Who may call, and how often: security group, keys, and the salt that keeps tenants apart."""
 
 import functools
 import hmac
 import ipaddress
+import math
 import time
 from collections.abc import Iterable
 
@@ -13,9 +14,34 @@ from router.errors import Refusal
 from router.http.exchange import Exchange
 
 
+class Allowance:
+    """A token bucket that holds one minute's requests."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._left = float(per_minute)
+        self._counted_at = -math.inf
+
+    def spend(self, now: float) -> None:
+        limit = self._per_minute
+        self._left = min(limit, self._left + (now - self._counted_at) * limit / 60)
+        self._counted_at = now
+        if self._left < 1:
+            seconds = math.ceil((1 - self._left) * 60 / limit)
+            message = f"This key's limit of requests a minute is {limit}. Try again in {seconds} s."
+            raise Refusal(429, message, seconds)
+        self._left -= 1
+
+
 class Access:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, previous: "Access | None" = None) -> None:
         self._keys = {key.digest: key for key in snapshot.keys}
+        spent = previous._allowances if previous else {}  # or each push would refill them
+        self._allowances: dict[TenantKey, Allowance] = {
+            key: spent.get(key) or Allowance(key.requests_per_minute)
+            for key in snapshot.keys
+            if key.requests_per_minute
+        }
         self._accepted: dict[bytes, TenantKey] = {}  # spares hashing a key on each request
         self._networks = [ipaddress.ip_network(c, strict=False) for c in snapshot.allowed_sources]
         self._admits = functools.lru_cache(maxsize=4096)(self._in_group)
@@ -28,6 +54,9 @@ class Access:
             key = self._accepted.get(given) or self._keys.get(key_digest(given.decode("latin-1")))
             if key and (key.expires_at is None or time.time() < key.expires_at):
                 self._accepted[given] = key
+                exchange.tenant = key.tenant
+                if key.requests_per_minute:
+                    self._allowances[key].spend(time.monotonic())
                 return key.tenant
         raise Refusal(401, "The key is missing, wrong or expired. Send Authorization: Bearer KEY.")
 

@@ -24,6 +24,7 @@ class ReplicaConfig(msgspec.Struct, frozen=True, kw_only=True):
     admin_port: int
     secret: str  # guards the admin port, opens the pods, and keys the tenants' cache salts
     snapshot_path: str
+    snapshot_key: str | None = None  # Fernet's, if the file is encrypted: it has Redis's passwords
     results_folder: str | None = None  # the result cache's disk tier; local replicas share it
     drain_seconds: float = 25  # how long running requests may go on after SIGTERM
 
@@ -39,6 +40,7 @@ class TenantKey(msgspec.Struct, frozen=True, kw_only=True):
     digest: str
     tenant: str
     expires_at: float | None = None  # Unix time
+    requests_per_minute: Annotated[int, msgspec.Meta(ge=1)] | None = None  # at each replica
 
 
 class Snapshot(msgspec.Struct, frozen=True, kw_only=True):

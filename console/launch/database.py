@@ -1,14 +1,15 @@
 """Brings a home's database up to date."""
 
-import secrets
-
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
 from filelock import FileLock
 
+from console.access import first_administrator
+from console.passwords import new_password
 from deployments.defaults import create_default_places
 from deployments.disk import require_disk
+from deployments.errors import SetupError
 from deployments.units import MIB
 
 ADMINISTRATOR = "admin"
@@ -20,15 +21,15 @@ def prepare_database() -> User:
     with FileLock(settings.HOME.path / "home.lock"):
         call_command("migrate", verbosity=0, interactive=False)
         create_default_places(settings.HOME.network)
-        administrator = User.objects.filter(is_superuser=True).order_by("pk").first()
-        return administrator or User.objects.create_superuser(ADMINISTRATOR)
+        return first_administrator() or _create_administrator()
 
 
 def first_password(administrator: User) -> str | None:
     administrator.refresh_from_db()
-    if administrator.has_usable_password():
-        return None
-    password = secrets.token_hex(10)
-    administrator.set_password(password)
-    administrator.save()
-    return password
+    return None if administrator.has_usable_password() else new_password(administrator)
+
+
+def _create_administrator() -> User:
+    if User.objects.filter(username=ADMINISTRATOR).exists():
+        raise SetupError("No administrator is active. Add one with `keepwarm createsuperuser`.")
+    return User.objects.create_superuser(ADMINISTRATOR)

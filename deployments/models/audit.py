@@ -6,10 +6,11 @@ from deployments.models.places import Workspace
 
 
 class AuditEntry(models.Model):
-    at = models.DateTimeField(auto_now_add=True)
-    actor = models.CharField(max_length=150)
+    at = models.DateTimeField(auto_now_add=True, db_index=True)
+    actor = models.CharField(max_length=150, db_index=True)
     workspace = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="+")
-    action = models.CharField(max_length=40)
+    workspace_name = models.CharField(max_length=40, default="")
+    action = models.CharField(max_length=40, db_index=True)
     subject = models.TextField()
     detail = models.TextField(default="")
 

@@ -31,13 +31,14 @@ _FAILURES = (*_UNREACHABLE, errors.HfHubHTTPError, errors.HFValidationError)
 disable_progress_bars()  # progress is reported in the service's status
 
 
-def describe_hub_model(model: str, revision: str | None) -> ModelFacts:
+def describe_hub_model(model: str, revision: str | None, token: str | None = None) -> ModelFacts:
     try:
-        commit = str(HfApi().model_info(model, revision=revision, timeout=_TIMEOUT_SECONDS).sha)
-        sizes = _needed_files(model, commit)
+        info = HfApi().model_info(model, revision=revision, timeout=_TIMEOUT_SECONDS, token=token)
+        commit = str(info.sha)
+        sizes = _needed_files(model, commit, token)
         # By the name asked for, so that the cache learns its commit for use without the hub.
         paths = [
-            Path(hf_hub_download(model, name, revision=revision))
+            Path(hf_hub_download(model, name, revision=revision, token=token))
             for name in DESCRIBING_FILES.values()
             if name in sizes
         ]
@@ -50,7 +51,9 @@ def describe_hub_model(model: str, revision: str | None) -> ModelFacts:
     return describe(model, commit, paths[0].parent if paths else Path(), sizes)
 
 
-def download(model: ModelFacts, report: Callable[[int, int], None]) -> Path:
+def download(
+    model: ModelFacts, report: Callable[[int, int], None], token: str | None = None
+) -> Path:
     """The model's folder. Reports bytes done and bytes in all."""
 
     class Progress(tqdm):  # type: ignore[type-arg]
@@ -67,7 +70,7 @@ def download(model: ModelFacts, report: Callable[[int, int], None]) -> Path:
     if downloaded := _downloaded(model.id, model.revision):
         return downloaded
     try:
-        sizes = _needed_files(model.id, model.revision)
+        sizes = _needed_files(model.id, model.revision, token)
         missing = sum(
             size
             for name, size in sizes.items()
@@ -75,15 +78,19 @@ def download(model: ModelFacts, report: Callable[[int, int], None]) -> Path:
         )
         require_disk(Path(constants.HF_HUB_CACHE), missing, f"Downloading {model.id}", "HF_HOME")
         folder = snapshot_download(
-            model.id, revision=model.revision, allow_patterns=list(sizes), tqdm_class=Progress
+            model.id,
+            revision=model.revision,
+            allow_patterns=list(sizes),
+            tqdm_class=Progress,
+            token=token,
         )
     except _FAILURES as error:
         raise SetupError(_explain(model.id, error)) from error
     return Path(folder)
 
 
-def _needed_files(model: str, commit: str) -> dict[str, int]:
-    entries = HfApi().list_repo_tree(model, revision=commit, recursive=True)
+def _needed_files(model: str, commit: str, token: str | None) -> dict[str, int]:
+    entries = HfApi().list_repo_tree(model, revision=commit, recursive=True, token=token)
     return {e.path: e.size for e in entries if isinstance(e, RepoFile) and is_needed(e.path)}
 
 
@@ -108,7 +115,7 @@ def _downloaded(model: str, revision: str | None) -> Path | None:
 
 
 def _explain(model: str, error: Exception) -> str:
-    token = "set HF_TOKEN to a token of that account and start Keepwarm again"
+    token = "save a token of that account in the workspace's Secrets, or set HF_TOKEN"
     match error:
         case errors.HFValidationError():
             return f"{model!r} is neither a hub id, such as Qwen/Qwen3-8B, nor an absolute path."
@@ -125,7 +132,8 @@ def _explain(model: str, error: Exception) -> str:
         case errors.HfHubHTTPError():
             return (
                 f"The hub answered {error.response.status_code} for {model}. Check the spelling "
-                "and that HF_TOKEN may read it, or set HF_ENDPOINT to a mirror that has it."
+                "and that the workspace's hub token, or else HF_TOKEN, may read it. "
+                "Or set HF_ENDPOINT to a mirror that has it."
             )
     return (
         f"Cannot reach the hub at {constants.ENDPOINT}, and {model} is not downloaded. "

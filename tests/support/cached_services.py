@@ -1,6 +1,5 @@
 """Calls to a deployed service that has a result cache, and to the parts behind it."""
 
-import json
 import re
 import secrets
 from urllib.parse import urlsplit
@@ -10,6 +9,7 @@ import redis
 
 from deployments.models.services import POD_PORT, REDIS_PORT
 from tests.standin.model import write_embedder
+from tests.support.sealed import config_of, snapshot_of
 from tests.support.waiting import wait_for
 
 
@@ -53,8 +53,7 @@ class Caller:
 
 def standin(install, pod):
     """A client for the routes under /standin/ of the pod of that name."""
-    (file,) = install.home.glob(f"services/*/{pod}/pod.json")
-    config = json.loads(file.read_text())
+    config = config_of(install, pod)
     return httpx2.Client(
         base_url=f"http://{config['host']}:{POD_PORT}/standin/",
         headers={"Authorization": f"Bearer {config['secret']}"},
@@ -70,8 +69,7 @@ def shard_pods(service):
 def shards(install, service):
     """A client for each shard, with the password that the routers were given."""
     pods = shard_pods(service)
-    (folder,) = install.home.glob(f"services/*/{pods[0]['name']}")
-    snapshot = json.loads((folder.parent / "snapshot.json").read_text())
+    snapshot = snapshot_of(install, pods[0]["name"])
     password = urlsplit(snapshot["result_cache"]["tiers"]["redis_urls"][0]).password
     return [redis.Redis(pod["address"], REDIS_PORT, password=password) for pod in pods]
 

@@ -24,6 +24,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.folder, self.commits, self.heads, self.gated = folder, {}, {}, set()
+        self.private = {}  # the one token that may see a model, by the model's id
         self.seconds_a_mebibyte = 0
 
     def publish(self, model, extra_files=None):
@@ -39,6 +40,10 @@ class Handler(BaseHTTPRequestHandler):
         hub, path = self.server, urlsplit(self.path).path
         if not (route := API.fullmatch(path) or FILE.fullmatch(path)) or route[1] not in hub.heads:
             return self.reply(404, b"", {"X-Error-Code": "RepoNotFound"})
+        if (token := hub.private.get(route[1])) and self.headers[
+            "Authorization"
+        ] != f"Bearer {token}":
+            return self.reply(401, b"", {"X-Error-Code": "RepoNotFound"})
         commit = hub.heads[route[1]] if route[3] in (None, "main") else route[3]
         if commit not in hub.commits:
             return self.reply(404, b"", {"X-Error-Code": "RevisionNotFound"})

@@ -3,6 +3,7 @@
 It runs under supervisor and not in a task, so that it outlives a worker and can be stopped.
 """
 
+import sys
 from pathlib import Path
 
 import msgspec
@@ -22,6 +23,7 @@ class Order(msgspec.Struct, frozen=True):
     device: Device
     cache: str
     chosen_python: str | None
+    workspace: int  # whose hub token comes on standard input
     generation: int  # each action tries again, and notices a newer engine or a deleted model
 
 
@@ -33,7 +35,7 @@ class State(msgspec.Struct, frozen=True):
     model_path: str | None = None
 
 
-def prepare(folder: Path) -> None:
+def prepare(folder: Path, hub_token: str | None) -> None:
     order = msgspec.json.decode((folder / ORDER_FILE).read_bytes(), type=Order)
     model = ModelFacts.model_validate_json(order.model)
 
@@ -53,11 +55,11 @@ def prepare(folder: Path) -> None:
         # Imported late: the console reads this module's files without needing the hub client.
         from deployments.weights.hub import download
 
-        model_path = model.id if model.is_folder else str(download(model, downloading))
+        model_path = model.id if model.is_folder else str(download(model, downloading, hub_token))
         record(State(python=str(python), model_path=model_path))
     except (SetupError, OSError) as error:
         record(State(error=str(error)))
 
 
 if __name__ == "__main__":
-    prepare(Path.cwd())
+    prepare(Path.cwd(), sys.stdin.read() or None)

@@ -5,11 +5,13 @@ import sys
 import msgspec
 from django.conf import settings
 
+from deployments import hub_tokens
 from deployments.disk import write_private
 from deployments.models import Role, Service
 from deployments.runtimes.interface import Preparation
 from deployments.runtimes.local import preparation
 from deployments.runtimes.local.program import Launch, Program
+from deployments.runtimes.local.sealed import seal
 from deployments.runtimes.local.supervisor import Supervisor
 
 # No pod has one of these names, since those hold a hyphen.
@@ -29,6 +31,7 @@ def order_for(service: Service, role: Role) -> preparation.Order | None:
         device=device,
         cache=str(settings.KEEPWARM_CACHE),
         chosen_python=str(chosen) if chosen else None,
+        workspace=service.workspace_id,
         generation=service.generation,
     )
 
@@ -45,7 +48,10 @@ def advance(supervisor: Supervisor, program: Program, order: preparation.Order) 
         (program.folder / preparation.STATE_FILE).unlink(missing_ok=True)
         write_private(order_file, encoded)
         command = [sys.executable, "-m", preparation.__name__]
-        supervisor.start(program, Launch(command, inherits_environment=True, runs_once=True))
+        # Not in the order, or a new token would have every running service prepared again.
+        token = seal(settings.HOME, (hub_tokens.token_of(order.workspace) or "").encode())
+        launch = Launch(command, inherits_environment=True, runs_once=True, sealed_input=token)
+        supervisor.start(program, launch)
     return Preparation(preparation.State().step)
 
 
