@@ -13,11 +13,11 @@ from deployments import configs
 from deployments.errors import Refused
 from deployments.fit.resources import Amount, Room
 from deployments.fit.sizing import ROUTER_MEMORY, size_embedder
-from deployments.models import Intent, Pod, Region, ResourceGroup, Role, Service, VSwitch
+from deployments.ledger import Division, Ledger, live_pods
+from deployments.models import Pod, Region, ResourceGroup, Role, Service, VSwitch
 from deployments.runtimes.local import machine
-from deployments.runtimes.registry import runtime_of
 
-_KEPT_ADDRESSES = 9  # the first few of a subnet, among them the home's own
+KEPT_ADDRESSES = 9  # the first few of a subnet, among them the home's own
 _PUBLIC_PORTS = range(19000, 20000)
 
 
@@ -28,18 +28,11 @@ def region_locked(region_id: int) -> Iterator[None]:
         yield
 
 
-def held_by(service: Service) -> Amount:
-    return sum((pod.amount for pod in service.pods.all()), Amount())
-
-
 def room_in(group: ResourceGroup, but: Service | None = None) -> Room:
     """The group less what other services have, or have been promised."""
-    taken = Amount()
-    others = group.services.exclude(pk=but.pk) if but else group.services.all()
-    for service in others.prefetch_related("pods"):
-        promised = service.sizing.pod * service.spec.replicas + service.beside_pods
-        taken += held_by(service) | (promised if service.intent == Intent.RUN else Amount())
-    return Room(runtime_of(group.region).capacity(group), taken)
+    ledger = Ledger(group.region, but)
+    # As it is stored now: `group` may have been loaded before the region was locked.
+    return ledger.room(next((stored for stored in ledger.groups if stored == group), group))
 
 
 def room_for_pods(service: Service, pods: Sequence[Pod]) -> int:
@@ -51,10 +44,11 @@ def room_for_pods(service: Service, pods: Sequence[Pod]) -> int:
 
 
 def free_addresses(vswitch: VSwitch, wanted: int, besides: Iterable[str] = ()) -> list[str]:
-    used = set(Pod.objects.filter(service__vswitch=vswitch).values_list("address", flat=True))
-    used.update(besides, *vswitch.services.values_list("address", "redis_address"))
-    used.update(*vswitch.services.values_list("shard_addresses", flat=True))
-    hosts = islice(map(str, ip_network(vswitch.cidr).hosts()), _KEPT_ADDRESSES, None)
+    pods = Pod.objects.filter(service__vswitch=vswitch).order_by()
+    used = {*besides, *pods.values_list("address", flat=True)}
+    for *own, shards in vswitch.services.values_list("address", "redis_address", "shard_addresses"):
+        used.update(own, shards)
+    hosts = islice(map(str, ip_network(vswitch.cidr).hosts()), KEPT_ADDRESSES, None)
     free = list(islice((host for host in hosts if host not in used), wanted))
     if len(free) < wanted:
         raise Refused.field(
@@ -102,10 +96,13 @@ def add_pod(service: Service, role: Role) -> Pod:
 
 def _assign_devices(pod: Pod) -> None:
     service = pod.service
-    group, amount = service.resource_group, service.sizing.pod
-    capacity = runtime_of(group.region).capacity(group)
-    in_region = Pod.objects.filter(service__resource_group__region=group.region)
-    others = [other for other in in_region if not other.is_over]
+    group = ResourceGroup.objects.select_related("region").get(pk=service.resource_group_id)
+    capacity, amount = Division(group.region).capacity(group), service.sizing.pod
+    others = (
+        live_pods()
+        .filter(role=Role.INFERENCE, service__resource_group__region=group.region)
+        .values_list("service_id", "fingerprint", "cores", "gpus", named=True)
+    )
     uses = Counter(device for other in others for device in (*other.cores, *other.gpus))
     # Sharing with a pod that this update replaces lasts minutes; with any other, for good.
     lasting = Counter(

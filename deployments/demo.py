@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from deployments import actions
 from deployments.defaults import DEFAULT
 from deployments.errors import SetupError
+from deployments.history.counts import SOURCES, Tokens
 from deployments.models import Role, Service, Status, Workspace
-from deployments.usage import SOURCES, Tokens
 from inference.client import PodClient, PodUnreachable
 
 SPEC = {"name": "demo", "model": "HuggingFaceTB/SmolLM2-135M-Instruct", "replicas": 2}
@@ -33,7 +33,8 @@ class Timing:
 
 
 def deploy_demo() -> Service:
-    workspace = Workspace.objects.get(name=DEFAULT)
+    if not (workspace := Workspace.objects.filter(name=DEFAULT).first()):
+        raise SetupError(f"The demo runs in workspace {DEFAULT}. Add it under Administration.")
     existing = workspace.services.filter(name=SPEC["name"]).first()
     return actions.start(existing) if existing else actions.deploy(workspace, SPEC)
 

@@ -1,12 +1,12 @@
 """Checks a spec against a workspace: its places, its model and its fit. Changes nothing."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from django.db.models import Manager
 
-from deployments import allocation
+from deployments import allocation, catalogue, hub_tokens, ledger, templates
 from deployments.errors import Refused
 from deployments.fit.check import Fit, check_fit
 from deployments.fit.sizing import needs_embedder, sized_by
@@ -33,24 +33,46 @@ class Plan:
             raise Refused.field(problem.path, str(problem))
 
 
-def patched(spec: ServiceSpec, patch: Mapping[str, object]) -> ServiceSpec:
-    changed = parse_spec(merge(spec.document(), patch))
+def spec_of(document: object) -> ServiceSpec:
+    """With its template and catalogue names written out, so that it depends on neither."""
+    return parse_spec(_expanded(document) if isinstance(document, Mapping) else document)
+
+
+def successor(spec: ServiceSpec, changed: ServiceSpec) -> ServiceSpec:
+    before, after = spec.values(), changed.values()
     for path in FIXED_FIELDS:
-        if changed.values()[path] != spec.values()[path]:
+        if after[path] != before[path]:
             raise Refused.field(path, "This cannot be changed. Deploy a new service instead.")
+    return changed
+
+
+def patched(spec: ServiceSpec, patch: Mapping[str, object]) -> ServiceSpec:
+    changed = successor(spec, parse_spec(merge(spec.document(), _expanded(patch, FIXED_FIELDS))))
     if changed.model != spec.model and "revision" not in patch:
         return changed.model_copy(update={"revision": None})
     return changed
 
 
-def model_of(spec: ServiceSpec, service: Service | None = None) -> ModelFacts:
+def model_of(workspace: Workspace, spec: ServiceSpec, service: Service | None = None) -> ModelFacts:
     """May ask the hub, so call it outside a transaction. A pinned model is not asked for again."""
     if service and (spec.model, spec.revision) == (service.spec.model, service.spec.revision):
         return service.model
-    return look_up(spec.model, spec.revision)
+    facts = look_up(spec.model, spec.revision, hub_tokens.token_of(workspace))
+    if service and spec.model == service.spec.model:
+        return catalogue.with_parsers(facts, service.model)
+    return catalogue.with_parsers(facts, catalogue.entry_for(spec.model))
 
 
-def embedder_of(spec: ServiceSpec, service: Service | None = None) -> ModelFacts | None:
+def model_to_start(service: Service) -> ModelFacts:
+    """A folder is read anew, since its files may have changed."""
+    if not service.model.is_folder:
+        return service.model
+    return catalogue.with_parsers(look_up(service.spec.model, None), service.model)
+
+
+def embedder_of(
+    workspace: Workspace, spec: ServiceSpec, service: Service | None = None
+) -> ModelFacts | None:
     """As `model_of`. It stays at its revision for as long as the service uses it."""
     if not needs_embedder(spec):
         return None
@@ -59,7 +81,7 @@ def embedder_of(spec: ServiceSpec, service: Service | None = None) -> ModelFacts
     if pinned and not pinned.is_folder:
         return pinned
     try:
-        embedder = look_up(name, None)
+        embedder = look_up(name, None, hub_tokens.token_of(workspace))
     except Refused as refusal:
         raise Refused.field("result_cache.embedder", str(refusal)) from None
     if embedder.task != "embed":
@@ -78,25 +100,31 @@ def plan(
 ) -> Plan:
     """Inside a transaction, give it the `embedder`, which it would otherwise look up."""
     region, network = workspace.region, spec.network
-    group = _place(region.resource_groups, "resource_group", spec.resource_group)
-    vpc = _place(region.vpcs, "network.vpc", network.vpc)
+    group = place_named(region.resource_groups, "resource_group", spec.resource_group)
+    vpc = place_named(region.vpcs, "network.vpc", network.vpc)
     keeps_size = service and service.model == model and sized_by(service.spec) == sized_by(spec)
     pinned = spec.model_copy(
         update={"revision": None if model.is_folder else model.revision or None}
     )
-    room = allocation.room_in(group, but=service)
+    quota = ledger.quota_for(workspace, service)
+    room = replace(allocation.room_in(group, but=service), quota=quota)
+    embedder = embedder or embedder_of(workspace, spec, service)
     kept = service.sizing if service and keeps_size else None
     may_resize = not (service and _changes_only_the_result_cache(service, spec))
     return Plan(
-        fit=check_fit(
-            pinned, model, room, kept, embedder or embedder_of(spec, service), may_resize
-        ),
+        fit=check_fit(pinned, model, room, kept, embedder, may_resize),
         resource_group=group,
-        vswitch=_place(vpc.vswitches, "network.vswitch", network.vswitch),
-        security_group=_place(
+        vswitch=place_named(vpc.vswitches, "network.vswitch", network.vswitch),
+        security_group=place_named(
             vpc.security_groups, "network.security_group", network.security_group
         ),
     )
+
+
+def present_fit(service: Service) -> Fit:
+    """The service as it is sized now, in the room that it has now."""
+    room = allocation.room_in(service.resource_group, but=service)
+    return Fit(service.spec, service.model, room, service.sizing, None, service.embedder)
 
 
 def require_free_name(workspace: Workspace, name: str) -> None:
@@ -104,13 +132,24 @@ def require_free_name(workspace: Workspace, name: str) -> None:
         raise Refused.field("name", f"This workspace already has a service named {name}.")
 
 
+def _expanded(document: Mapping[str, Any], without: Collection[str] = ()) -> dict[str, Any]:
+    expanded = dict(templates.applied(document, without))
+    if "model" in expanded:
+        expanded["model"] = catalogue.model_named(expanded["model"], "model")
+    if isinstance(cache := expanded.get("result_cache"), Mapping) and "embedder" in cache:
+        embedder = catalogue.model_named(cache["embedder"], "result_cache.embedder")
+        expanded["result_cache"] = {**cache, "embedder": embedder}
+    return expanded
+
+
 def _changes_only_the_result_cache(service: Service, spec: ServiceSpec) -> bool:
     otherwise = spec.model_copy(update={"result_cache": service.spec.result_cache})
     return service.intent == Intent.RUN and spec != service.spec == otherwise
 
 
-def _place(places: Manager[Place], path: str, name: str) -> Place:
+def place_named(places: Manager[Place], path: str, name: str) -> Place:
     known = {place.name: place for place in places.all()}
     if name.lower() not in known:
-        raise Refused.field(path, f"There is no {name!r} here. Choose from: {', '.join(known)}.")
+        advice = f"Choose from: {', '.join(known)}" if known else "Ask an administrator to add one"
+        raise Refused.field(path, f"There is no {name!r} here. {advice}.")
     return known[name.lower()]

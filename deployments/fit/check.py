@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from deployments.fit.nearest import with_nearest
 from deployments.fit.problems import Problem, mismatch, shortage
+from deployments.fit.quota import QuotaLine
 from deployments.fit.resources import Amount, Room
-from deployments.fit.sizing import Sizing, as_served, parts_beside_pods, size_pod
+from deployments.fit.sizing import Sizing, as_served, parts_beside_pods, quota_use, size_pod
 from deployments.spec import ServiceSpec
 from deployments.weights.facts import ModelFacts
 
@@ -29,6 +30,15 @@ class Fit:
         return Amount(memory=sum(self.parts_beside_pods.values()))
 
     @property
+    def reserved(self) -> Amount:
+        return self.sizing.pod * self.spec.replicas + self.beside_pods
+
+    @property
+    def quota_lines(self) -> list[QuotaLine]:
+        """The workspace's use with this service, wherever there is a limit."""
+        return self.room.quota.lines(quota_use(self.spec, self.reserved))
+
+    @property
     def notices(self) -> Iterator[str]:
         cores = self.room.taken.cores + self.sizing.cores * self.spec.replicas
         if self.sizing.cores and cores > len(self.room.capacity.cores):
@@ -44,8 +54,7 @@ class Fit:
 
     @property
     def has_room_to_roll(self) -> bool:
-        reserved = self.sizing.pod * self.spec.replicas + self.beside_pods
-        return self.room.after(reserved).holds(self.sizing.pod) > 0
+        return self.room.after(self.reserved).holds(self.sizing.pod) > 0
 
 
 def check_fit(
@@ -69,6 +78,8 @@ def check_fit(
             return Fit(spec, model, room, kept, refusal, embedder)
     sizing = size_pod(served, model, room, embedder)
     problem = mismatch(served, model, room, sizing)
+    if cause := room.quota.excess({"services": 1}):
+        problem = Problem("name", f"{cause} Delete a service, or ask for a larger quota.")
     if not problem and (cause := shortage(served, room, sizing, embedder)):
         problem = with_nearest(served, model, room, sizing, embedder, cause)
     return Fit(spec, model, room, sizing, problem, embedder)

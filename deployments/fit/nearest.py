@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from deployments.fit.problems import Problem, Settings, mismatch, shortage
 from deployments.fit.resources import Room
-from deployments.fit.sizing import Sizing, needs_embedder, size_pod
+from deployments.fit.sizing import Sizing, needs_embedder, quota_use, reservation, size_pod
 from deployments.spec import ServiceSpec
 from deployments.units import MIB, round_down, write_size
 from deployments.weights.facts import ModelFacts
@@ -76,5 +76,7 @@ def with_nearest(
 
     if nearest := next(filter(fits, candidates()), None):
         return Problem(next(iter(nearest)), cause, nearest)
+    if cause == room.quota.excess(quota_use(spec, reservation(spec, pod, embedder))):
+        return Problem("replicas", f"{cause} Stop another service, or ask for a larger quota.")
     other = " or stop another service" if room.taken.memory else ""
     return Problem("model", f"{cause} Choose a smaller model{other}.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from deployments.fit.resources import Room
-from deployments.fit.sizing import Sizing, needs_embedder, parts_beside_pods, reservation
+from deployments.fit.sizing import Sizing, needs_embedder, parts_beside_pods, quota_use, reservation
 from deployments.spec import ServiceSpec
 from deployments.units import show_size, write_size
 from deployments.weights.facts import ModelFacts
@@ -120,4 +120,4 @@ def shortage(spec: ServiceSpec, room: Room, pod: Sizing, embedder: ModelFacts | 
             f"The context caches need {show_size(total.shared_memory)} of shared memory "
             f"(/dev/shm), and {group} has {show_size(room.shared_memory)} free."
         )
-    return None
+    return room.quota.excess(quota_use(spec, total))

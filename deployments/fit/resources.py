@@ -1,6 +1,8 @@
 """What a resource group has, and what is spoken for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from deployments.fit.quota import Quota
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Room:
 
     capacity: Capacity
     taken: Amount = Amount()
+    quota: Quota = field(default_factory=Quota)
 
     @property
     def memory(self) -> int:
@@ -75,3 +78,9 @@ class Room:
 
     def after(self, amount: Amount) -> "Room":
         return Room(self.capacity, self.taken + amount)
+
+    def within_quota(self) -> "Room":
+        """With no more free memory than the workspace has left."""
+        if "memory" not in self.quota.limits:
+            return self
+        return self.after(Amount(memory=max(0, self.memory - self.quota.left("memory"))))

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from deployments.fit.quota import Use
 from deployments.fit.resources import Amount, Room
 from deployments.spec import ServiceSpec
 from deployments.units import GIB, KIB, MIB, round_down, round_up
@@ -113,6 +114,10 @@ def reservation(spec: ServiceSpec, sizing: Sizing, embedder: ModelFacts | None =
     return sizing.pod * spec.replicas + beside_pods(spec, embedder)
 
 
+def quota_use(spec: ServiceSpec, reserved: Amount) -> Use:
+    return {"services": 1, "pods": spec.replicas, "memory": reserved.memory, "gpus": reserved.gpus}
+
+
 def needs_embedder(spec: ServiceSpec) -> bool:
     return spec.result_cache.enabled and spec.result_cache.match == "semantic"
 
@@ -135,7 +140,7 @@ def size_pod(
     share = min(_MOST_CPU_CORES, len(room.capacity.cores) // max(2, spec.replicas))
     cores = 0 if gpus else spec.cores_per_pod or max(1, share)
     bare = _without_caches(model, spec.engine.dtype, cores, gpus, room.gpu_memory)
-    room = room.after(beside_pods(spec, embedder))
+    room = room.within_quota().after(beside_pods(spec, embedder))
     with_device = _size_device_cache(spec, model, room, bare)
     return _size_context_cache(spec, room, with_device)
 

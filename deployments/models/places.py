@@ -4,6 +4,8 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import models
 
+from deployments.fit.quota import TITLES, Use
+
 
 class Named(models.Model):
     name = models.SlugField(max_length=40)
@@ -17,9 +19,19 @@ class Named(models.Model):
 
 
 class Region(Named):
+    LOCAL = "local"
+
     name = models.SlugField(max_length=40, unique=True)
     title = models.CharField(max_length=80)
-    runtime = models.CharField(max_length=20, choices=[("local", "This machine")])
+    runtime = models.CharField(max_length=20, choices=[(LOCAL, "This machine")])
+
+    class Meta(Named.Meta):
+        constraints = [
+            # Two would each hand out the whole machine.
+            models.UniqueConstraint(
+                fields=["runtime"], condition=models.Q(runtime="local"), name="one_local_region"
+            )
+        ]
 
 
 class WorkspaceQuerySet(models.QuerySet["Workspace"]):
@@ -30,8 +42,17 @@ class WorkspaceQuerySet(models.QuerySet["Workspace"]):
 class Workspace(Named):
     name = models.SlugField(max_length=40, unique=True)
     region = models.ForeignKey(Region, models.PROTECT, related_name="workspaces")
+    max_services = models.PositiveIntegerField(null=True)
+    max_pods = models.PositiveIntegerField(null=True)
+    max_memory = models.PositiveBigIntegerField(null=True)
+    max_gpus = models.PositiveIntegerField(null=True)
 
     objects = WorkspaceQuerySet.as_manager()
+
+    @property
+    def limits(self) -> Use:
+        quota = {resource: getattr(self, f"max_{resource}") for resource in TITLES}
+        return {resource: limit for resource, limit in quota.items() if limit is not None}
 
     def grants(self, user: User, least: "Membership.Role") -> bool:
         roles = Membership.Role.values
@@ -60,7 +81,7 @@ class Membership(models.Model):
 
 
 class ResourceGroup(Named):
-    """A null limit stands for all that the region has."""
+    """Null stands for every core, and for the memory or GPUs that no group has set aside."""
 
     region = models.ForeignKey(Region, models.PROTECT, related_name="resource_groups")
     cores = models.JSONField(null=True, blank=True)  # core numbers
@@ -77,6 +98,7 @@ class Vpc(Named):
 
     class Meta(Named.Meta):
         unique_together = [("region", "name")]
+        verbose_name = "VPC"
 
 
 class VSwitch(Named):
@@ -85,6 +107,7 @@ class VSwitch(Named):
 
     class Meta(Named.Meta):
         unique_together = [("vpc", "name")]
+        verbose_name, verbose_name_plural = "vSwitch", "vSwitches"
 
 
 class SecurityGroup(Named):

@@ -1,6 +1,6 @@
 """The service spec. The wizard, the REST API and files all validate through `parse_spec`."""
 
-from deployments.spec.documents import merge, nest
+from deployments.spec.documents import flatten, merge, nest
 from deployments.spec.result_cache import ResultCacheSpec
 from deployments.spec.service import (
     NO_PARSER,
@@ -16,6 +16,7 @@ __all__ = [
     "Dtype",
     "ResultCacheSpec",
     "ServiceSpec",
+    "flatten",
     "merge",
     "nest",
     "parse_spec",

@@ -11,6 +11,15 @@ def merge(document: Mapping[str, Any], patch: Mapping[str, Any]) -> dict[str, An
     return {**document, **{key: merged(document.get(key), value) for key, value in patch.items()}}
 
 
+def flatten(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `nest`."""
+    flat: dict[str, Any] = {}
+    for key, value in document.items():
+        is_section = isinstance(value, dict)
+        flat |= {f"{key}.{k}": v for k, v in value.items()} if is_section else {key: value}
+    return flat
+
+
 def nest(values: Mapping[str, Any]) -> dict[str, Any]:
     """Turns {"engine.dtype": x} into {"engine": {"dtype": x}}."""
     document: dict[str, Any] = {}

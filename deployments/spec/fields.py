@@ -46,6 +46,15 @@ def at_least(least: int) -> AfterValidator:
     return AfterValidator(check)
 
 
+def text_up_to(length: int) -> AfterValidator:
+    def check(text: str) -> str:
+        if not 0 < len(text) <= length:
+            raise ValueError(f"Use from 1 to {length} characters.")
+        return _check_printable(text)
+
+    return AfterValidator(check)
+
+
 AnyCase = BeforeValidator(_lowercase)
 Count = Annotated[int, BeforeValidator(_not_a_switch)]
 Text = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_check_printable)]
@@ -102,7 +111,7 @@ def _message(error: ErrorDetails, root: type[Section]) -> str:
             return str(error["ctx"]["error"])
         case "missing":
             return "This is required."
-        case "model_type":
+        case "model_type" | "dict_type":
             return "Give a mapping of settings."
         case "tuple_type":
             return "Give a list."

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, WithJsonSchema, field_validator
 
 from deployments import units
 from deployments.errors import Refused
-from deployments.spec.documents import merge, nest
+from deployments.spec.documents import flatten, merge, nest
 from deployments.spec.fields import AnyCase, Count, Duration, RedisMemory, Section, Size, Text
 from deployments.spec.result_cache import ResultCacheSpec
 from deployments.weights.catalogue import canonical_model
@@ -21,7 +21,22 @@ PARSER_CHOICES = {
 }
 
 Dtype = Literal["bfloat16", "float16", "float32"]
-Template = Literal["single-machine", "single-machine-multi-gpu"]
+# A request may also name an administrator's template, which is expanded before it is parsed.
+Template = Annotated[
+    Literal["single-machine", "single-machine-multi-gpu"],
+    AnyCase,
+    WithJsonSchema({"type": "string", "examples": ["single-machine", "single-machine-multi-gpu"]}),
+]
+
+
+def _check_parser(parser: str, info: ValidationInfo) -> str:
+    choices = PARSER_CHOICES[str(info.field_name)]
+    if parser not in choices:
+        raise ValueError(f"vLLM has no such parser. Choose from: {', '.join(choices)}.")
+    return parser
+
+
+Parser = Annotated[Text, AnyCase, AfterValidator(_check_parser)]
 
 
 def _check_name(name: str) -> str:
@@ -53,23 +68,15 @@ class EngineSpec(Section):
     max_num_seqs: Count | None = Field(
         None, ge=1, le=1024, description="The most requests that a pod works on at once."
     )
-    tool_call_parser: Annotated[Text, AnyCase] | None = Field(
+    tool_call_parser: Parser | None = Field(
         None, description="Reads tool calls out of the answer. Catalogue models bring their own."
     )
-    reasoning_parser: Annotated[Text, AnyCase] | None = Field(
+    reasoning_parser: Parser | None = Field(
         None, description="Separates reasoning from the answer. Catalogue models bring their own."
     )
     args: tuple[Text, ...] = Field(
         (), max_length=64, description="More vLLM flags, from an allow-list."
     )
-
-    @field_validator("tool_call_parser", "reasoning_parser")
-    @classmethod
-    def _known_parser(cls, parser: str | None, info: ValidationInfo) -> str | None:
-        choices = PARSER_CHOICES[str(info.field_name)]
-        if parser is not None and parser not in choices:
-            raise ValueError(f"vLLM has no such parser. Choose from: {', '.join(choices)}.")
-        return parser
 
     @field_validator("args")
     @classmethod
@@ -139,7 +146,9 @@ class ServiceSpec(Section):
     revision: Text | None = Field(
         None, description="A branch, tag or commit on the hub. It is pinned to a commit."
     )
-    template: Annotated[Template, AnyCase] = "single-machine"
+    template: Template = Field(
+        "single-machine", description="A template's values fill in what you leave out."
+    )
     resource_group: Text = Field(
         "default", description="The cores, memory and GPUs that the pods may be given."
     )
@@ -162,11 +171,7 @@ class ServiceSpec(Section):
 
     def values(self) -> dict[str, Any]:
         """Every field, by its dotted path."""
-        flat: dict[str, Any] = {}
-        for key, value in self.document().items():
-            is_section = isinstance(value, dict)
-            flat |= {f"{key}.{k}": v for k, v in value.items()} if is_section else {key: value}
-        return flat
+        return flatten(self.document())
 
     def with_values(self, values: Mapping[str, object]) -> Self:
         return self.model_validate(merge(self.document(), nest(values)))

@@ -1,4 +1,4 @@
-"""The models that the wizard offers, and the ways in which people name a model."""
+"""The built-in catalogue, and the ways in which people name a model."""
 
 import re
 from importlib.resources import files

@@ -42,6 +42,9 @@ class ModelFacts(BaseModel):
     task: Task = "generate"
     sees_images: bool = False
     vocabulary: int = 0
+    # The catalogue's when the model was chosen, so that editing an entry changes no service.
+    tool_call_parser: str | None = None
+    reasoning_parser: str | None = None
 
     @property
     def is_folder(self) -> bool:

@@ -7,15 +7,15 @@ from deployments.weights.facts import ModelFacts
 from deployments.weights.folder import describe_folder
 
 
-def look_up(model: str, revision: str | None) -> ModelFacts:
+def look_up(model: str, revision: str | None, token: str | None = None) -> ModelFacts:
     if model.startswith("/"):
         return describe_folder(model, settings.KEEPWARM_MODEL_ROOTS)
-    return _on_hub(model, revision)
+    return _on_hub(model, revision, token)
 
 
 @ttl_cache(maxsize=256, ttl=120)  # the wizard asks at every keystroke
-def _on_hub(model: str, revision: str | None) -> ModelFacts:
+def _on_hub(model: str, revision: str | None, token: str | None) -> ModelFacts:
     # Imported late: the hub client would add a third of a second to every command.
     from deployments.weights.hub import describe_hub_model
 
-    return describe_hub_model(model, revision)
+    return describe_hub_model(model, revision, token)

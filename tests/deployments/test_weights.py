@@ -32,7 +32,7 @@ def test_a_model_that_cannot_be_had_gets_a_message_that_says_what_to_do(hub):
     hub.publish("acme/open")
     hub.publish("acme/gated")
     hub.gated.add("acme/gated")
-    assert f"Accept its terms at {hub.url}/acme/gated, then set HF_TOKEN" in refusal("acme/gated")
+    assert f"Accept its terms at {hub.url}/acme/gated, then save a token" in refusal("acme/gated")
     assert "Check the spelling" in refusal("acme/missing")
     assert "no such branch" in refusal("acme/open", "v9")
     assert "neither a hub id" in refusal("../models/mine")
