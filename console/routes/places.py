@@ -1,15 +1,19 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from console.api import networks, views
+from console.administration.api import viewset_of
+from console.administration.pages import urls_of
+from console.administration.resources import RESOURCES
 from console.pages import places
+from console.routes import WORKSPACE
 
 pages = [
     path("", places.home, name="home"),
     path("regions/<slug:region>/", places.home, name="region"),
+    path(f"{WORKSPACE}/settings/", places.workspace_settings, name="workspace-settings"),
+    path("administration/", places.administration, name="administration"),
+    *(url for resource in RESOURCES for url in urls_of(resource)),
 ]
 api = SimpleRouter(use_regex_path=False)
-api.register("workspaces", views.Workspaces, "api-workspace")
-api.register(
-    "regions/<slug:region>/vpcs/<slug:vpc>/security-groups", networks.SecurityGroups, "api-group"
-)
+for resource in RESOURCES:
+    api.register(resource.path, viewset_of(resource), f"api-{resource.page}")

@@ -7,7 +7,7 @@ from django.test import Client
 from console.models import ApiToken
 from deployments import actions
 from deployments.defaults import create_default_places
-from deployments.fit.resources import Capacity
+from deployments.fit.resources import Capacity, Gpu
 from deployments.models import Workspace
 from deployments.runtimes.local import machine
 from deployments.units import GIB
@@ -19,6 +19,14 @@ def workspace(db, settings, monkeypatch):
     monkeypatch.setattr(machine, "capacity", lambda: Capacity((0, 1, 2, 3), 16 * GIB, 16 * GIB))
     create_default_places(settings.HOME.network)
     return Workspace.objects.get()
+
+
+@pytest.fixture
+def gpus(workspace, monkeypatch):
+    """A larger machine, whose last GPU is smaller than the others."""
+    cards = tuple(Gpu(f"GPU-{n}", "Card", size * GIB) for n, size in enumerate((24, 24, 24, 16)))
+    monkeypatch.setattr(machine, "capacity", lambda: Capacity((0, 1), 512 * GIB, 512 * GIB, cards))
+    return [card.uuid for card in cards]
 
 
 @pytest.fixture
@@ -55,6 +63,15 @@ class ApiClient(Client):
 @pytest.fixture
 def api(member):
     return ApiClient(member("developer"))
+
+
+@pytest.fixture
+def as_administrator(workspace):
+    """For pages and the API alike."""
+    user = User.objects.create_superuser("root")
+    client = ApiClient(user)
+    client.force_login(user)
+    return client
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Administration. One description of each resource drives its REST calls and its pages."""

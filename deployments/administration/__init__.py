@@ -1,0 +1,1 @@
+"""What administrators manage. `kind.py` holds what all kinds have in common."""
