@@ -10,10 +10,10 @@ from django.http import QueryDict
 
 from console.models import Draft
 from console.wizard.steps import QUESTIONS, Question, Step
-from deployments import planning
+from deployments import planning, templates
 from deployments.errors import FieldErrors, Refused
 from deployments.fit.check import Fit
-from deployments.spec import ServiceSpec, nest, parse_spec
+from deployments.spec import ServiceSpec, nest
 from deployments.weights.catalogue import CATALOGUE
 
 OTHER_MODEL = "other"
@@ -34,7 +34,7 @@ def departs_from_default(draft: Draft) -> set[str]:
 
 
 def answers_of(draft: Draft) -> dict[str, str]:
-    return _starting_answers(draft) | draft.values  # type: ignore[no-any-return]
+    return _starting_answers(draft, draft.values.get("template")) | draft.values  # type: ignore[no-any-return]
 
 
 def record(draft: Draft, step: Step, form: QueryDict) -> None:
@@ -48,6 +48,11 @@ def record(draft: Draft, step: Step, form: QueryDict) -> None:
             typed[question.path] = _cleaned(form.get(question.path, ""))
     if typed.get("model") == OTHER_MODEL:
         typed["model"] = _cleaned(form.get("other_model", ""))
+    if (shown := form.get("shown_template")) and shown != typed.get("template", shown):
+        # The form still holds the former template's values, which no one has typed.
+        untouched = _starting_answers(draft, shown)
+        typed = {p: value for p, value in typed.items() if _as_text(p, value) != untouched[p]}
+        typed["template"] = _cleaned(form.get("template", ""))
     changed = {path for path, value in typed.items() if _as_text(path, value) != before[path]}
     if "model" in changed and draft.edits and "revision" not in changed:
         typed["revision"] = ""  # it pins the former model
@@ -62,8 +67,8 @@ def record(draft: Draft, step: Step, form: QueryDict) -> None:
 
 def change(draft: Draft, values: Mapping[str, object]) -> None:
     """Only what differs from the start is kept, so an edit leaves other fields alone."""
-    start = _starting_answers(draft)
     merged = draft.values | {path: _as_text(path, value) for path, value in values.items()}
+    start = _starting_answers(draft, merged.get("template"))
     draft.values = {path: text for path, text in merged.items() if text != start[path]}
 
 
@@ -98,11 +103,11 @@ def _fit(draft: Draft, values: dict[str, Any], errors: FieldErrors) -> Fit:
     if draft.edits:
         spec = planning.patched(draft.edits.spec, nest(values))
     else:
-        spec = parse_spec({"name": "unnamed", **nest(values)})
+        spec = planning.spec_of({"name": "unnamed", **nest(values)})
         if "name" in values:
             planning.require_free_name(draft.workspace, spec.name)
     try:
-        model = planning.model_of(spec, draft.edits)
+        model = planning.model_of(draft.workspace, spec, draft.edits)
     except Refused as refusal:
         if spec.model not in CATALOGUE:
             raise
@@ -113,7 +118,7 @@ def _fit(draft: Draft, values: dict[str, Any], errors: FieldErrors) -> Fit:
 
 
 def _typed_values(draft: Draft) -> tuple[dict[str, Any], FieldErrors]:
-    answers = answers_of(draft)
+    answers, preset = answers_of(draft), _preset(draft, draft.values.get("template"))
     values: dict[str, Any] = {}
     errors: FieldErrors = {}
     for path, question in QUESTIONS.items():
@@ -126,14 +131,23 @@ def _typed_values(draft: Draft) -> tuple[dict[str, Any], FieldErrors]:
         except ValueError as error:
             errors[path] = [f"{error}."]
             continue
-        if value is not None or draft.edits:
+        if value is not None or draft.edits or path in preset:
             values[path] = value
     return values, errors
 
 
-def _starting_answers(draft: Draft) -> dict[str, str]:
-    values = (draft.edits.spec if draft.edits else _DEFAULTS).values()
+def _starting_answers(draft: Draft, template: str | None) -> dict[str, str]:
+    values = (draft.edits.spec if draft.edits else _DEFAULTS).values() | _preset(draft, template)
     return {path: _as_text(path, values[path]) for path in QUESTIONS}
+
+
+def _preset(draft: Draft, template: str | None) -> dict[str, Any]:
+    """What an administrator's template fills in."""
+    without = ("template", *(planning.FIXED_FIELDS if draft.edits else ()))
+    try:
+        return templates.values_of(template, without)
+    except Refused:  # it has been deleted, which the review says
+        return {}
 
 
 def _cleaned(text: str) -> str:

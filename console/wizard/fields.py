@@ -1,19 +1,19 @@
 """A step's questions as the page shows them: with answers, choices, notes and errors."""
 
 from dataclasses import dataclass
-from itertools import groupby
 from typing import get_args
 
 from console.models import Draft
 from console.wizard.answers import Review, answers_of, departs_from_default
 from console.wizard.steps import Question, Step
+from deployments import catalogue
 from deployments.fit.check import Fit
-from deployments.models import Region, ResourceGroup, SecurityGroup
+from deployments.fit.resources import Capacity
+from deployments.ledger import Division, whole_of
+from deployments.models import CatalogueEntry, Region, SecurityGroup
 from deployments.planning import FIXED_FIELDS
-from deployments.runtimes.registry import runtime_of
 from deployments.spec import PARSER_CHOICES, Dtype
 from deployments.units import show_size
-from deployments.weights.catalogue import CATALOGUE, Entry
 
 _SOURCE_NAMES = {SecurityGroup.MACHINE: "this machine", SecurityGroup.VPC: "the VPC"}
 _RESULT_CACHE_CHOICES = {
@@ -65,20 +65,33 @@ def fields_of(draft: Draft, step: Step, review: Review, insist: bool) -> dict[st
     }
 
 
-def catalogue_for(region: Region) -> list[tuple[str, list[Entry]]]:
-    """By family. Where there is no GPU, the family with the smallest model comes first."""
-    families = [(name, list(of)) for name, of in groupby(CATALOGUE.values(), lambda e: e.family)]
-    if not any(runtime_of(region).capacity(group).gpus for group in region.resource_groups.all()):
-        families.sort(key=lambda family: min(entry.weight_bytes for entry in family[1]))
-    return families
+def catalogue_for(region: Region) -> list[tuple[str, list[CatalogueEntry]]]:
+    """By family: administrators' own first, and then, where there is no GPU, the smallest."""
+    families: dict[str, list[CatalogueEntry]] = {}
+    for entry in catalogue.entries():
+        families.setdefault(entry.family, []).append(entry)
+    has_gpus = bool(whole_of(region).gpus)
+
+    def rank(family: str) -> tuple[bool, int]:
+        sizes = [entry.known.weight_bytes for entry in families[family] if entry.known]
+        return bool(sizes), 0 if has_gpus else min(sizes, default=0)
+
+    return [(family, families[family]) for family in sorted(families, key=rank)]
 
 
 def _choices(draft: Draft, answers: dict[str, str]) -> dict[str, dict[str, str]]:
     region = draft.workspace.region
     vpc = region.vpcs.filter(name=answers["network.vpc"]).first()
-    entry = CATALOGUE.get(answers["model"])
+    keeps_model = draft.edits and draft.edits.spec.model == answers["model"]
+    entry = (
+        draft.edits.model if draft.edits and keeps_model else catalogue.entry_for(answers["model"])
+    )
+    division = Division(region)
     return {
-        "resource_group": {g.name: _describe_group(g) for g in region.resource_groups.all()},
+        "resource_group": {
+            group.name: f"{group} ({_describe(division.capacity(group))})"
+            for group in division.groups
+        },
         "engine.dtype": {"auto": "Automatic", **{name: name for name in get_args(Dtype)}},
         **{
             f"engine.{kind}": {"": f"Automatic ({getattr(entry, kind, None) or 'none'})"}
@@ -103,10 +116,9 @@ def _describe_sources(group: SecurityGroup) -> str:
     return ", ".join(_SOURCE_NAMES.get(source, source) for source in group.sources) or "no one"
 
 
-def _describe_group(group: ResourceGroup) -> str:
-    capacity = runtime_of(group.region).capacity(group)
+def _describe(capacity: Capacity) -> str:
     gpus = f"{len(capacity.gpus)} × {capacity.gpus[0].name}" if capacity.gpus else "no GPU"
-    return f"{group} ({len(capacity.cores)} cores, {show_size(capacity.memory)}, {gpus})"
+    return f"{len(capacity.cores)} cores, {show_size(capacity.memory)}, {gpus}"
 
 
 def _notes(fit: Fit | None) -> dict[str, str]:

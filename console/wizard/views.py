@@ -18,9 +18,8 @@ from console.wizard import answers
 from console.wizard.fields import catalogue_for, fields_of
 from console.wizard.memory import memory_bars
 from console.wizard.steps import STEPS, Step, step_asking
-from deployments import actions, configs, keys
-from deployments.errors import Conflict, Refused
-from deployments.weights.catalogue import CATALOGUE
+from deployments import actions, catalogue, configs, keys, templates
+from deployments.errors import Conflict, Refused, SetupError
 
 _DRAFT_LIFE = timedelta(days=7)
 _BY_SLUG = {step.slug: step for step in STEPS}
@@ -62,8 +61,11 @@ def step(request: HttpRequest, workspace: str, draft_id: uuid.UUID, slug: str) -
         draft.save(update_fields=["values", "saved_at"])
     if _is_live_check(request):
         context = _context(request, draft, current, insist=False)
-        vpc_changed = vpc != answers.answers_of(draft)["network.vpc"]
-        return render(request, "wizard/_check.html", context | {"vpc_changed": vpc_changed})
+        now = answers.answers_of(draft)
+        context["vpc_changed"] = current.slug == "network" and vpc != now["network.vpc"]
+        shown = request.POST.get("shown_template", now["template"])
+        context["template_changed"] = shown != now["template"]
+        return render(request, "wizard/_check.html", context)
     return _go(request, draft, current, request.POST.get("go", "next"))
 
 
@@ -74,9 +76,13 @@ def deployed(request: HttpRequest, workspace: str, draft_id: uuid.UUID) -> HttpR
         raise Http404
     context = {"workspace": draft.workspace, "service": service, "section": "services"}
     # Made only now, so that the key reaches the page that the browser ends up showing.
-    if Draft.objects.filter(pk=draft.pk, key_shown=False).update(key_shown=True):
-        _, key = keys.create_key(service, keys.DEFAULT_TENANT)
-        context |= {"key": key, "curl": endpoint_curl(service, key)}
+    unshown = Draft.objects.filter(pk=draft.pk, key_shown=False)
+    if draft.workspace.is_writable_by(user_of(request)) and unshown.update(key_shown=True):
+        try:
+            _, key = keys.create_key(service, keys.DEFAULT_TENANT)
+            context |= {"key": key, "curl": endpoint_curl(service, key)}
+        except (Conflict, SetupError) as error:
+            messages.error(request, f"No key was made. {error}")
     return render(request, "wizard/deployed.html", context)
 
 
@@ -86,7 +92,8 @@ def _go(request: HttpRequest, draft: Draft, current: Step, where: str) -> HttpRe
     review = answers.review(draft)
     if where == "nearest":
         if review.fit and review.fit.problem:
-            answers.change(draft, review.fit.problem.nearest)
+            # With every answer, or another template would take the present one's values away.
+            answers.change(draft, {**answers.answers_of(draft), **review.fit.problem.nearest})
             draft.save(update_fields=["values", "saved_at"])
         return redirect(_url(draft, current))
     if where == "deploy" or current == STEPS[-1]:
@@ -141,7 +148,9 @@ def _context(request: HttpRequest, draft: Draft, current: Step, insist: bool) ->
     }
     if current.slug == "model":
         context["catalogue"] = catalogue_for(draft.workspace.region)
-        context["in_catalogue"] = answers.answers_of(draft)["model"] in CATALOGUE
+        context["in_catalogue"] = bool(catalogue.entry_for(answers.answers_of(draft)["model"]))
+    if current.slug == "resources":
+        context["templates"] = [each for each in templates.offered() if each.pk]
     if current.slug == "review":
         context |= _review_context(request, draft, review)
     return context

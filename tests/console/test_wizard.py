@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from deployments.models import Service
+from deployments.models import CatalogueEntry, Service, Template, Workspace
 from deployments.spec import parse_spec
 
 LIVE = {"HX-Request": "true"}
@@ -41,6 +41,13 @@ def test_model_name_and_deploy_suffice_and_the_first_key_is_shown_once(wizard):
     again = wizard.press("model", "deploy")
     assert "key" not in again.context
     assert Service.objects.count() == service.keys.count() == 1
+
+
+def test_someone_who_has_since_become_a_viewer_gets_no_first_key(wizard, workspace):
+    url = wizard.client.post(f"{wizard.base}model/", {"go": "deploy"}).url
+    workspace.memberships.update(role="viewer")
+    assert "key" not in wizard.client.get(url).context
+    assert not Service.objects.get().keys.exists()
 
 
 def test_every_answer_reaches_the_spec_and_review_shows_the_same_request(wizard):
@@ -183,3 +190,49 @@ def test_a_model_that_generates_nothing_gets_its_own_step_and_example(
     assert "Context cache capacity" not in page
     assert "sampled" not in wizard.open("results").text
     assert route in wizard.press("review", "deploy").context["curl"]
+
+
+def test_an_administrators_model_is_offered_first_and_a_removed_one_is_not(signed_in, model):
+    CatalogueEntry.objects.create(name="house", model=model, family="Ours")
+    CatalogueEntry.objects.create(name="Qwen3-4B", model="Qwen/Qwen3-4B", removed=True)
+    wizard = Wizard(signed_in)
+    page = wizard.open("model")
+    assert page.context["catalogue"][0][0] == "Ours"
+    assert "Qwen/Qwen3-4B" not in page.text
+    wizard.press("model", "deploy", {"name": "bot", "model": model})
+    assert Service.objects.get().spec.model == model
+
+
+def test_a_template_fills_in_the_answers_that_no_one_has_typed(wizard):
+    spec = {"replicas": 2, "engine": {"max_model_len": 512, "max_num_seqs": 8}}
+    Template.objects.create(name="pair", spec=spec | {"router": {"max_retries": 5}})
+    assert 'value="pair"' in wizard.open("resources").text
+    wizard.type("cache", {"context_cache.enabled": "on", "router.max_retries": "1"})
+
+    stale = {"shown_template": "single-machine", "template": "pair", "replicas": "1"}
+    assert wizard.type("resources", stale).context["fields"]["replicas"].value == "2"
+    wizard.press("resources", "next", stale)  # before the page had shown the template's values
+    assert wizard.open("engine").context["fields"]["engine_max_num_seqs"].value == "8"
+    review = wizard.press("engine", "review", {"engine.max_num_seqs": ""}).context
+    assert yaml.safe_load(review["yaml"])["template"] == "pair"
+    wizard.press("review", "deploy")
+
+    spec = Service.objects.get().spec
+    assert (spec.replicas, spec.engine.max_model_len) == (2, 512)
+    assert (spec.engine.max_num_seqs, spec.router.max_retries) == (None, 1)
+
+
+def test_leaving_a_template_takes_its_values_away_again(wizard):
+    Template.objects.create(name="pair", spec={"replicas": 2})
+    wizard.type("resources", {"shown_template": "single-machine", "template": "pair"})
+    back = {"shown_template": "pair", "template": "single-machine", "replicas": "2"}
+    wizard.press("resources", "deploy", back)
+    assert Service.objects.get().spec.replicas == 1
+
+
+def test_the_check_shows_the_quota_and_the_setting_that_keeps_to_it(wizard):
+    Workspace.objects.update(max_pods=2)
+    shown = wizard.type("resources", {"replicas": "3"}).text
+    assert "3 of 2" in shown
+    assert "Does not fit" in shown
+    assert "2 of 2" in wizard.press("resources", "nearest", {"replicas": "3"}).text
