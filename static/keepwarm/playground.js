@@ -39,7 +39,9 @@ class Turn {
     const held = held_seconds >= 0.01 ? ` It waited ${time(held_seconds)} in the router.` : "";
     this.slot("pod").textContent = pod;
     this.slot("reason").textContent = reason + held;
-    this.node.querySelector("details").hidden = !offers.length;
+    const details = this.node.querySelector("details");
+    details.hidden = !offers.length;
+    details.addEventListener("toggle", () => details.scrollIntoView({ block: "nearest" }));
     for (const offer of offers) {
       const row = this.node.querySelector("tbody").insertRow();
       const counts = [offer.cached_tokens, offer.peer_tokens, offer.queued_tokens, offer.running].map(count);
