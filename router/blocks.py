@@ -6,7 +6,7 @@ however many pods there are, and its masks fall into a few runs that are cheap t
 
 import itertools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from inference.index import Tier
 from router.scheduler import Match
@@ -73,7 +73,9 @@ class Matches:
 
 
 class BlockTable:
-    def __init__(self) -> None:
+    def __init__(self, on_lost: Callable[[bytes], None] = lambda _: None) -> None:
+        """`on_lost` is told of each block that its last holder gives up."""
+        self._on_lost = on_lost
         self._shards: list[dict[bytes, int]] = [{} for _ in range(_SHARDS)]
         self._taken_bits = 0
         self._retired_bits = 0
@@ -144,6 +146,7 @@ class BlockTable:
             shard[block] = self._shared(mask)
         else:
             del shard[block]
+            self._on_lost(block)
 
     def _shared(self, mask: int) -> int:
         if len(self._masks) > _SHARED_MASKS:

@@ -7,13 +7,14 @@ still be chosen.
 
 import bisect
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import msgspec
 
 from router.load import PATIENCE_SECONDS, Load, Prefill
 from router.queue import Place, Queue
 from router.rates import Rates
+from router.request import Booking, Decision, Grant, Request
 from router.scheduler import Candidate, Match, pick
 
 # Kept in a pod's backlog besides the time that a request takes to get there, for full batches.
@@ -32,51 +33,6 @@ _HEAD_BOOKING_SECONDS = 0.02  # only while releases are cut short, or none would
 # After this a prompt queues in the engine, where smaller ones cannot keep taking the room.
 ROOM_SECONDS = 30
 _NOTHING_PROMISED: dict[Load, float] = {}
-
-
-class Grant(msgspec.Struct, eq=False, gc=False):
-    """A request's share of a pod's load, from the decision until `Dispatcher.end`."""
-
-    candidate: Candidate
-    prefill: Prefill
-    marks: Sequence[bytes]
-    new_blocks: Sequence[bytes] = ()  # those that others may wait for
-    computed: bool = False  # they are known to exist
-
-
-class Booking(msgspec.Struct, frozen=True, gc=False):
-    """The pod that a held request chose to wait for."""
-
-    load: Load
-    work: float
-    made_at: float
-    full_at: float  # the pod's pinned tokens, if they left no room
-
-
-class Request:
-    """What the dispatcher needs of a request. It is told its fate by one call of the last three."""
-
-    tenant: str
-    size: int  # in bytes
-    leader: Grant | None = None  # computes a prefix of this prompt, or has just done so
-    shared_tokens = 0
-    booking: Booking | None = None
-
-    def candidates(self) -> list[Candidate]:
-        raise NotImplementedError
-
-    def is_watched(self, candidate: Candidate) -> bool:
-        """Whether there will be a sign when its prefill is over."""
-        raise NotImplementedError
-
-    def send(self, grant: Grant) -> None:
-        raise NotImplementedError
-
-    def turn_away(self, retry_seconds: int) -> None:
-        raise NotImplementedError
-
-    def find_no_pod(self) -> None:
-        raise NotImplementedError
 
 
 def _lacks_room(candidate: Candidate) -> bool:
@@ -107,7 +63,7 @@ class Dispatcher:
             return
         if now > self.rates.review_at:
             self.rates.review(now)
-        candidate, work = pick(candidates, self.rates, now, _NOTHING_PROMISED, self._crowd())
+        candidate, work = self._pick(request, candidates, now, _NOTHING_PROMISED)
         if not candidate.tokens:  # nothing is known to need computing
             self._send(request, candidate, work, now, passing=True)
             return
@@ -203,7 +159,7 @@ class Dispatcher:
                 work = self.rates.computing(request.shared_tokens, candidates[0].tokens)
                 self._queue.shorten(place, work)
                 return True
-            candidate, work = pick(candidates, self.rates, now, promised, self._crowd())
+            candidate, work = self._pick(request, candidates, now, promised)
             load = candidate.load
             is_open = load.opens_at(now, lead) <= now
             is_full = now < place.arrived + ROOM_SECONDS and _lacks_room(candidate)
@@ -256,9 +212,14 @@ class Dispatcher:
             return False
         return now < leader.prefill.due + PATIENCE_SECONDS
 
-    def _crowd(self) -> float:
-        """The requests for each pod that are waiting for a first token."""
-        return (len(self.held) + self._prefilling) / (len(self.loads) or 1)
+    def _pick(
+        self, request: Request, candidates: list[Candidate], now: float, promised: dict[Load, float]
+    ) -> tuple[Candidate, float]:
+        crowd = (len(self.held) + self._prefilling) / (len(self.loads) or 1)
+        chosen, work, _ = pick(candidates, self.rates, now, promised, crowd)
+        if request.witness:
+            request.witness(Decision(request, candidates, chosen, self.rates, now, promised, crowd))
+        return chosen, work
 
     def _lead(self) -> float:
         return LEAD_SECONDS + self.rates.request

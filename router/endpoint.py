@@ -2,19 +2,16 @@
 
 import time
 
-import msgspec
-
-from router.config import Snapshot
+from router.call import Call
 from router.errors import ANTHROPIC, OPENAI, Refusal
 from router.http.exchange import JSON, Exchange
-from router.relay import Call, relay
+from router.model_list import MODELS_PATH, describe_models
+from router.relay import relay
 from router.replica import Replica
 from router.results import admission
 from router.results.inquiry import Inquiry
 from router.routes import ROUTES, Route
 from router.scrub import scrubbed
-
-MODELS_PATH = "/v1/models"
 
 
 class Endpoint:
@@ -31,14 +28,15 @@ class Endpoint:
             exchange.refuse(refusal, route.dialect if route else other)
 
     async def _answer(self, exchange: Exchange) -> None:
+        self._replica.follow_file()
         snapshot, access = self._replica.settings()
         method, path = exchange.method, exchange.path
         if path == "/health" and method == "GET":
             exchange.respond(200, [JSON], b"{}")
             return
         tenant = access.tenant(exchange)
-        if path == MODELS_PATH and method == "GET":
-            exchange.respond(200, [JSON], self._models(snapshot))
+        if method == "GET" and (path + "/").startswith(MODELS_PATH + "/"):
+            exchange.respond(200, [JSON], describe_models(path, snapshot, self._started))
             return
         route = ROUTES.get(path)
         if route is None:
@@ -64,12 +62,4 @@ class Endpoint:
         del raw  # the cache may take as long as the answer does
         if cache and await admission.answer(cache, inquiry, body):
             return None
-        return await replica.intake.prepare(body, size, route, tenant)
-
-    def _models(self, snapshot: Snapshot) -> bytes:
-        # A pod's own answer would show the folder that its weights lie in.
-        models = [
-            {"id": name, "object": "model", "created": self._started, "owned_by": snapshot.service}
-            for name in snapshot.model_names
-        ]
-        return msgspec.json.encode({"object": "list", "data": models})
+        return await replica.intake.prepare(body, size, route, tenant, exchange.arrived)

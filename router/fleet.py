@@ -7,9 +7,11 @@ from typing import Any
 
 from router.blocks import Matches
 from router.config import PodState, Snapshot
+from router.insight.analyst import Analyst
+from router.insight.meter import Meter
 from router.mirror import Mirror
 from router.pod import Kind, Pod
-from router.prompts.predictor import Form, Predictor
+from router.prompts.predictor import Form, Predictor, Prompts
 from router.prompts.prefixes import Prompt
 from router.prompts.registry import Predictors
 from router.scheduler import Candidate, Match
@@ -18,9 +20,6 @@ from router.traffic import Traffic
 
 REVIEW_SECONDS = 0.2
 
-# While an update rolls, pods may tokenise differently. None is for those whose way is unknown.
-Prompts = dict[Predictor | None, Prompt]
-
 _NOTHING = Prompt(0, [], exact=False)
 _MISS = Match()
 
@@ -28,16 +27,19 @@ _MISS = Match()
 class Fleet:
     def __init__(self, secret: str) -> None:
         self._secret = secret
-        self.traffic = Traffic()
-        self._mirror = Mirror(self.traffic.see_index)
-        self._siblings = Siblings(lambda: self._pods.values())
+        analyst = Analyst(lambda: len(self._mirror.table))
+        self.meter = Meter(analyst)
+        self.traffic = Traffic(self.meter)
+        self._mirror: Mirror = Mirror(self.traffic.see_index, analyst.lose)
+        self._siblings = Siblings(lambda: self._pods.values(), analyst)
         self._predictors = Predictors()
         self._pods: dict[tuple[str, str], Pod] = {}
         self._leaving: list[Pod] = []  # no longer listed, and finishing their requests
         self._context_cache = False
         self._silence_seconds = 0.0
         self._turn = 0
-        self._tasks = [asyncio.create_task(job) for job in (self._review(), self._sweep())]
+        jobs = self._review(), self._sweep(), analyst.run()
+        self._tasks = [asyncio.create_task(job) for job in jobs]
 
     def configure(self, snapshot: Snapshot) -> None:
         """Raises ValueError, and changes nothing, if an address is not valid."""
@@ -76,6 +78,11 @@ class Fleet:
     def problems(self) -> tuple[str, ...]:
         found = (self._mirror.problem, *(pod.problem() for pod in self._pods.values()))
         return tuple(problem for problem in found if problem)
+
+    def predictor(self) -> Predictor | None:
+        """Of a pod that is staying, if there is one."""
+        pods = sorted(self._pods.values(), key=lambda pod: pod.draining)
+        return next((pod.life.predictor for pod in pods if pod.life), None)
 
     async def predict(self, form: Form | None, body: dict[str, Any], size: int) -> Prompts:
         if not (form and self._context_cache):

@@ -6,9 +6,9 @@ from typing import Any, TypeVar, TypeVarTuple
 
 import msgspec
 
+from router.call import Call
 from router.errors import Refusal
 from router.fleet import Fleet
-from router.relay import Call
 from router.routes import Route
 from router.stages import next_stage
 
@@ -25,10 +25,10 @@ class Intake:
         self._preparing: Counter[str] = Counter()
 
     def prepare(
-        self, body: dict[str, Any], size: int, route: Route, tenant: str
+        self, body: dict[str, Any], size: int, route: Route, tenant: str, arrived: float
     ) -> Awaitable[Call]:
         """May change `body`."""
-        return self.bounded(tenant, size, self._prepare, body, size, route, tenant)
+        return self.bounded(tenant, size, self._prepare, body, size, route, tenant, arrived)
 
     async def bounded(
         self,
@@ -45,7 +45,9 @@ class Intake:
         finally:
             self._preparing[tenant] -= size
 
-    async def _prepare(self, body: dict[str, Any], size: int, route: Route, tenant: str) -> Call:
+    async def _prepare(
+        self, body: dict[str, Any], size: int, route: Route, tenant: str, arrived: float
+    ) -> Call:
         # Encoded first, because a chat template can change the values that it is given.
         payload = msgspec.json.encode(body)
         # A response's stream begins before its prompt is computed.
@@ -53,4 +55,4 @@ class Intake:
         await next_stage()
         prompts = await self._fleet.predict(route.form, body, size)
         await next_stage()
-        return Call(route, payload, prompts, tenant, signals)
+        return Call(route, payload, prompts, tenant, signals, arrived)

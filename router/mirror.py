@@ -53,9 +53,9 @@ class Copy:
 
 
 class Mirror:
-    def __init__(self, on_change: Callable[[], None]) -> None:
+    def __init__(self, on_change: Callable[[], None], on_lost: Callable[[bytes], None]) -> None:
         self._on_change = on_change
-        self.table = BlockTable()
+        self.table = BlockTable(on_lost)
         self.problem: str | None = None
         self._copies: dict[str, Copy] = {}
         self._wake = asyncio.Event()

@@ -13,6 +13,7 @@ _DRIFT = 0.01
 _FASTEST = 0.01  # of the first guess: a rate at zero could never rise again
 _HOST, _PEER, _RUNNING = 3, 4, 5
 REVIEW_SECONDS = 30
+_TIMINGS_TO_LEARN = 3
 
 Amounts = tuple[float, ...]  # how much of each of those a prefill has
 
@@ -24,7 +25,12 @@ class Rates:
         self._doubts = list(_FIRST_DOUBT)
         self._set(list(_FIRST_GUESS))
         self._untimed: set[int] = set()  # since the last review
+        self._timings = 0
         self.review_at = -math.inf
+
+    @property
+    def are_learnt(self) -> bool:
+        return self._timings >= _TIMINGS_TO_LEARN
 
     def seconds(self, amounts: Amounts) -> float:
         return sum([rate * amount for rate, amount in zip(self._rates, amounts, strict=True)])
@@ -36,6 +42,7 @@ class Rates:
     def learn(self, amounts: Amounts, seconds: float) -> None:
         """Each rate takes the blame for an error by its share of the time and by its doubt."""
         rates, doubts = self._rates, self._doubts
+        self._timings += 1
         predicted = self.seconds(amounts)
         shares = [rate * amount / predicted for rate, amount in zip(rates, amounts, strict=True)]
         spread = _NOISE + sum([d * share**2 for d, share in zip(doubts, shares, strict=True)])

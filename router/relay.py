@@ -5,13 +5,11 @@ import logging
 from functools import partial
 from typing import Protocol
 
-import msgspec
-
+from router.call import Call
 from router.errors import Dialect, Refusal
-from router.fleet import Fleet, Prompts
+from router.fleet import Fleet
 from router.http.exchange import Headers
 from router.pod import Pod
-from router.routes import Route
 from router.traffic import Ticket, Traffic
 from router.upstream import Connection, PodFailure, PodSilent
 
@@ -24,6 +22,8 @@ POD_HEADER = "x-keepwarm-pod"
 class Recipient(Protocol):
     """A client's Exchange, or what stands in for it. Each `write` has whole events."""
 
+    broken: bool
+
     def respond(self, status: int, headers: Headers, body: bytes) -> None: ...
 
     def begin_stream(
@@ -35,26 +35,15 @@ class Recipient(Protocol):
     def end_stream(self) -> None: ...
 
 
-class Call(msgspec.Struct):
-    """A request that is ready for a pod."""
-
-    route: Route
-    payload: bytes  # emptied once the answer begins, so that open streams hold no prompts
-    prompts: Prompts
-    tenant: str
-    signals_first_token: bool  # the answer's first bytes come when the prefill is over
-
-
 async def relay(fleet: Fleet, call: Call, retries: int, to: Recipient) -> None:
     tried: list[Pod] = []
     refusal = Refusal(503, "The service has no pod to answer. Try again shortly.")
     traffic = fleet.traffic
     while len(tried) <= retries:
-        candidates = partial(fleet.candidates, call.prompts, tried)
-        ticket = Ticket(call.tenant, len(call.payload), candidates, call.signals_first_token)
+        ticket = Ticket(call, partial(fleet.candidates, call.prompts, tried))
         try:
             if held := traffic.arrive(ticket):
-                await held
+                await traffic.wait(held)
             if ticket.refusal or not ticket.grant:
                 raise ticket.refusal or refusal
             tried.append(ticket.pod)
@@ -78,8 +67,11 @@ async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, to: Recipient) 
         # vLLM sends a stream's headers before it reads the prompt, so they prove little.
         data = await reply.read()
         status = reply.status
-        if call.signals_first_token and status == 200 and data:
-            traffic.prefilled(ticket)
+        if status == 200 and data:
+            if call.signals_first_token:
+                traffic.prefilled(ticket)
+            else:
+                traffic.accepted(ticket)
         if status in (401, 500, 502, 503):
             logger.warning("Pod %s answered %d: %.500r", pod.name, status, data)
             raise PodFailure(f"it answered with status {status}")
@@ -132,11 +124,9 @@ async def _stream(
             raise PodFailure("its answer ended early")
     except PodFailure as failure:
         write(dialect.error_event(_blame(pod, failure)))
-        whole = False
-    else:
-        whole = True
+        to.broken = True
     to.end_stream()
-    return whole
+    return not to.broken
 
 
 def _blame(pod: Pod, failure: PodFailure) -> Refusal:

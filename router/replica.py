@@ -1,7 +1,6 @@
 """A replica's present state: the snapshot in force, and all that follows from it."""
 
 import logging
-from pathlib import Path
 
 import msgspec
 
@@ -12,6 +11,7 @@ from router.fleet import Fleet
 from router.intake import Intake
 from router.results.policy import Policy
 from router.results.switch import Results
+from router.snapshot_file import SnapshotFile
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,7 @@ _NO_SNAPSHOT = "The router has not been given the service's settings yet."
 class Replica:
     def __init__(self, config: ReplicaConfig) -> None:
         self.config = config
+        self._file = SnapshotFile(config)
         self.fleet = Fleet(config.secret)
         self.intake = Intake(self.fleet)
         self.results = Results(config, self.fleet, self.intake, self.load_snapshot)
@@ -33,9 +34,13 @@ class Replica:
 
     def load_snapshot(self) -> None:
         try:
-            self._apply(Path(self.config.snapshot_path).read_bytes())
+            self._apply(self._file.read())
         except (OSError, ValueError) as error:
             logger.error("Cannot read the snapshot, so one must be pushed: %s", error)
+
+    def follow_file(self) -> None:
+        if self._file.has_changed():
+            self.load_snapshot()
 
     def accept_push(self, encoded: bytes) -> None:
         """Raises ValueError, and changes nothing, if the snapshot is not valid."""
@@ -50,7 +55,7 @@ class Replica:
             return True
         if not snapshot.model_names:
             raise ValueError("A snapshot needs at least one model name.")
-        access = Access(snapshot)
+        access = Access(snapshot, self._settings[1] if self._settings else None)
         policy = Policy.of(snapshot, self.config.secret)
         self.fleet.configure(snapshot)
         self.results.configure(policy)

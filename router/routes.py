@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from router.errors import ANTHROPIC, OPENAI, RESPONSES, Dialect
 from router.prompts.predictor import Form
 
+CHAT_PATH = "/v1/chat/completions"
 EMBEDDINGS_PATH = "/v1/embeddings"
 _POOLING_PATHS = (
     *(EMBEDDINGS_PATH, "/classify", "/score", "/v1/score"),
@@ -23,7 +24,7 @@ class Route:
 ROUTES = {
     route.path: route
     for route in (
-        Route("/v1/chat/completions", OPENAI, "chat"),
+        Route(CHAT_PATH, OPENAI, "chat"),
         Route("/v1/completions", OPENAI, "completion"),
         Route("/v1/responses", RESPONSES, "responses"),
         Route("/v1/messages", ANTHROPIC, "messages"),

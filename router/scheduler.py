@@ -57,8 +57,8 @@ def pick(
     now: float,
     promised: Mapping[Load, float],
     crowd: float,
-) -> tuple[Candidate, float]:
-    """The best candidate, the earlier of equals, and the seconds that it would compute for.
+) -> tuple[Candidate, float, float]:
+    """The best candidate, the earlier of equals, the seconds that it would compute for, its score.
 
     `promised` is the work of the held requests that are ahead of this one, and `crowd` the number
     of requests for each pod that are waiting for a first token.
@@ -84,4 +84,4 @@ def pick(
             seconds += promised.get(load, 0)
         if seconds < least:
             best, least, its_work = candidate, seconds, work
-    return best, its_work
+    return best, its_work, least

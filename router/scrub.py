@@ -8,6 +8,7 @@ import msgspec
 from router.access import cache_salt
 from router.config import Snapshot
 from router.errors import Refusal
+from router.model_list import check_model
 from router.parts import content_parts, remote_urls
 from router.routes import Route
 
@@ -38,10 +39,8 @@ def scrubbed(
     except (ValueError, RecursionError) as error:
         raise Refusal(400, f"The body must be a JSON object: {error}") from error
 
-    model = body.get("model")
-    if model and model not in snapshot.model_names:
-        names = " or ".join(snapshot.model_names)
-        raise Refusal(404, f"This service does not have that model. Ask for {names}.")
+    if model := body.get("model"):
+        check_model(model, snapshot)
     # While an update rolls, the service's name is the only one that old and new pods share.
     body["model"] = snapshot.model_names[0]
 

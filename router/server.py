@@ -26,10 +26,12 @@ async def serve(config: ReplicaConfig) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
     replica = Replica(config)
-    admin = await _listen(Admin(replica).answer, config.admin_host, config.admin_port, shared=False)
+    for_console = replica.fleet.meter.counting(Admin(replica).answer)
+    for_clients = replica.fleet.meter.counting(Endpoint(replica).answer)
+    admin = await _listen(for_console, config.admin_host, config.admin_port, shared=False)
     # The console writes the file and then pushes. In this order a change cannot miss both.
     replica.load_snapshot()
-    endpoint = await _listen(Endpoint(replica).answer, config.host, config.port, shared=True)
+    endpoint = await _listen(for_clients, config.host, config.port, shared=True)
     logger.info("%s listens on %s:%d.", config.name, config.host, config.port)
 
     await stop.wait()

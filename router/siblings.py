@@ -1,6 +1,7 @@
 """Tells a service's other router replicas what this one has given each pod, and hears from them.
 
-The figures only steer the choice of a pod. Without them each replica goes by its own.
+The figures only steer the choice of a pod, and the samples of prompts only complete the capacity
+curve. Without them each replica goes by its own.
 """
 
 import asyncio
@@ -13,6 +14,8 @@ from redis import RedisError
 from redis.asyncio import Redis
 from redis.asyncio.client import PubSub
 
+from router.insight.analyst import Analyst
+from router.insight.capacity import Sample
 from router.mirror import RETRY_SECONDS, redis_client
 from router.pod import Pod
 
@@ -31,14 +34,16 @@ class Share(msgspec.Struct, frozen=True, array_like=True):
 class Report(msgspec.Struct, frozen=True):
     replica: str
     pods: dict[str, Share]  # by name; idle ones are left out
+    samples: tuple[Sample, ...] = ()  # of its prompts since the last report
 
 
 _decode = msgspec.msgpack.Decoder(Report).decode
 
 
 class Siblings:
-    def __init__(self, pods: Callable[[], Iterable[Pod]]) -> None:
+    def __init__(self, pods: Callable[[], Iterable[Pod]], analyst: Analyst) -> None:
         self._pods = pods
+        self._analyst = analyst
         self._id = secrets.token_hex(8)
         self._heard: dict[str, tuple[float, Report]] = {}
         self._url: str | None = None
@@ -86,14 +91,19 @@ class Siblings:
                 if report.replica != self._id:
                     self._heard[report.replica] = time.monotonic(), report
                     self.review()
+                    for sample in report.samples:
+                        self._analyst.hear(sample)
 
     async def _tell(self, redis: Redis) -> None:
         told, told_at = None, 0.0
         while True:
             now, busy = time.monotonic(), [pod for pod in self._pods() if pod.running]
             state = [(pod.name, pod.running, pod.queued_tokens) for pod in busy]
-            if state != told or now > told_at + REPEAT_SECONDS:
+            samples = tuple(self._analyst.unshared) if self._heard else ()
+            self._analyst.unshared.clear()
+            if samples or state != told or now > told_at + REPEAT_SECONDS:
                 shares = {p.name: Share(p.running, p.running_tokens, p.wait(now)) for p in busy}
-                await redis.publish(CHANNEL, msgspec.msgpack.encode(Report(self._id, shares)))
+                report = Report(self._id, shares, samples)
+                await redis.publish(CHANNEL, msgspec.msgpack.encode(report))
                 told, told_at = state, now
             await asyncio.sleep(REPORT_SECONDS if self._heard else REPEAT_SECONDS)

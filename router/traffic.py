@@ -3,13 +3,16 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import cast
 
+from router.call import Call
 from router.config import MAX_HELD_REQUESTS
-from router.dispatcher import Dispatcher, Grant, Request
+from router.dispatcher import Dispatcher
 from router.errors import Refusal
+from router.insight.meter import Meter
 from router.pod import Pod
+from router.request import Grant, Request
 from router.scheduler import Candidate
 
 
@@ -24,26 +27,23 @@ class Ticket(Request):
     awaits_index = False
     waiter: asyncio.Future[None] | None = None
     on_sent: Callable[["Ticket"], None]
+    offers: Sequence[Candidate] = ()  # those that its pod was picked from, until it is counted
 
-    def __init__(
-        self,
-        tenant: str,
-        size: int,
-        candidates: Callable[[], list[Candidate]],
-        signals_first_token: bool,
-    ) -> None:
-        self.tenant = tenant
-        self.size = size
+    def __init__(self, call: Call, candidates: Callable[[], list[Candidate]]) -> None:
+        self.call = call
+        self.tenant = call.tenant
+        self.size = len(call.payload)
+        self.witness = call.witness
         self._candidates = candidates
-        self._signals_first_token = signals_first_token
 
     def candidates(self) -> list[Candidate]:
-        return self._candidates()
+        self.offers = candidates = self._candidates()
+        return candidates
 
     def is_watched(self, candidate: Candidate) -> bool:
         if not candidate.exact:
             return False  # a wrong guess of its length would spoil the rates
-        if self._signals_first_token:
+        if self.call.signals_first_token:
             return True
         # Otherwise the only sign is its last block's arrival in the index.
         pod, blocks = cast(Pod, candidate.load), candidate.blocks
@@ -81,8 +81,10 @@ class Ticket(Request):
 
 
 class Traffic:
-    def __init__(self) -> None:
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
         self._dispatcher = Dispatcher(MAX_HELD_REQUESTS)
+        self.rates = self._dispatcher.rates
         self._loop = asyncio.get_running_loop()
         self._awaiting_index: set[Ticket] = set()
         self._await_index = self._awaiting_index.add
@@ -110,7 +112,7 @@ class Traffic:
             request.find_no_pod()
 
     def arrive(self, ticket: Ticket) -> asyncio.Future[None] | None:
-        """What to wait for, if the request is held. Either way, `leave` must follow."""
+        """What to `wait` for, if the request is held. Either way, `leave` must follow."""
         ticket.on_sent = self._await_index
         self._dispatcher.arrive(ticket, time.monotonic())
         if ticket in self._dispatcher.held:
@@ -118,10 +120,30 @@ class Traffic:
             self._changed()
         return ticket.waiter
 
+    async def wait(self, held: asyncio.Future[None]) -> None:
+        began = time.monotonic()
+        try:
+            await held
+        finally:
+            self._meter.held_seconds += time.monotonic() - began
+
     def prefilled(self, ticket: Ticket, *, on_time: bool = True) -> None:
-        if ticket.grant:
-            self._dispatcher.prefilled(ticket.grant, time.monotonic(), on_time=on_time)
+        if grant := ticket.grant:
+            now = time.monotonic()
+            self._dispatcher.prefilled(grant, now, on_time=on_time)
+            if on_time:
+                self._meter.count_first_token(grant.candidate, now - ticket.call.arrived)
+                self.accepted(ticket)
             self._changed()
+
+    def accepted(self, ticket: Ticket) -> None:
+        """Counts its prompt, at the first sign that the pod did not refuse it."""
+        if ticket.grant and (offers := ticket.offers):
+            ticket.offers, prompts = (), ticket.call.prompts
+            chosen = ticket.grant.candidate
+            self._meter.count_prompt(ticket.tenant, chosen, offers, prompts, self.rates)
+            for prompt in prompts.values():
+                prompt.text = ""
 
     def leave(self, ticket: Ticket) -> None:
         if ticket.grant:

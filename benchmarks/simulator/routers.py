@@ -9,8 +9,9 @@ from benchmarks.simulator.hardware import Hardware
 from benchmarks.simulator.rules import Rule, View
 from benchmarks.simulator.traces import Arrival
 from router.config import MAX_HELD_REQUESTS
-from router.dispatcher import Dispatcher, Grant, Request
+from router.dispatcher import Dispatcher
 from router.load import Load
+from router.request import Grant, Request
 from router.scheduler import Candidate
 
 

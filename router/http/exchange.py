@@ -22,6 +22,9 @@ class Exchange:
     The reply is one `respond` or `refuse`, or else `begin_stream`, any `write` and `end_stream`.
     """
 
+    tenant = ""  # once its key is known to be valid
+    status = 0  # of the reply
+    broken = False  # the reply failed, whatever its status says
     complete = False  # the whole request has arrived
     answered = False  # the reply has begun
     body_bytes = 0
@@ -41,6 +44,7 @@ class Exchange:
         is_http_1_1: bool,
         keep_alive: bool,
     ) -> None:
+        self.arrived = time.monotonic()
         self.source = source  # the client's address
         self.method = method
         self.path = path
@@ -113,7 +117,7 @@ class Exchange:
             raise Refusal(413, f"The request is larger than {MAX_BODY_BYTES // 2**20} MiB.")
 
     def _head(self, status: int, headers: Headers, framing: str) -> bytes:
-        self.answered = True
+        self.answered, self.status = True, status
         # The rest of a body may never come, and the next request would be taken for it.
         self.keep_alive &= self.complete
         head = _first_lines(status, int(time.time()))

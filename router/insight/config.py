@@ -5,11 +5,17 @@ from typing import Literal
 import msgspec
 
 TRAFFIC_PATH = "/traffic"  # GET: a TrafficReport
-INSPECT_PATH = "/inspect"  # POST a Pair: a Comparison
-# POST a chat completion, for the tenant in TENANT_HEADER. The reply is the endpoint's, never from
-# the result cache, and has a Choice in CHOICE_HEADER.
+INSPECT_PATH = "/inspect"  # POST a Pair: a Comparison, or an Objection with status 422
+INSPECTED_PATHS = ("/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/messages")
+MOST_INSPECTED_BYTES = 8 * 2**20  # of each request
+# POST a chat completion, for the tenant in TENANT_HEADER (percent-encoded). The reply is the
+# endpoint's, never from the result cache, and has a Choice in CHOICE_HEADER if a pod answered.
 TRIAL_PATH = "/trial"
 TENANT_HEADER, CHOICE_HEADER = "x-keepwarm-tenant", "x-keepwarm-choice"
+TRIAL_TENANT_PREFIX = "console:"  # no key's tenant has a colon
+
+MOST_TENANTS = 1000  # that a replica counts by name
+OTHER_TENANTS = "router:others"
 
 # A histogram has a count for each upper bound, and one more for all that is above the last.
 FIRST_TOKEN_BOUNDS = (0.025, 0.05, 0.1, 0.2, 0.35, 0.6, 1, 2, 3.5, 6, 10, 20, 60)  # seconds
@@ -38,7 +44,7 @@ class Causes(msgspec.Struct, frozen=True, kw_only=True):
     never_seen: int = 0
     evicted: int = 0
     changed_early: int = 0  # this text was sent before, but behind a different beginning
-    elsewhere: int = 0  # another pod had them, and computing was foreseen to be sooner
+    elsewhere: int = 0  # another pod had them, or was computing them at that moment
     last_block: int = 0  # after the last whole block, which is never cached
 
 
@@ -65,6 +71,27 @@ class Pair(msgspec.Struct, frozen=True, kw_only=True):
     second: str
 
 
+class Objection(msgspec.Struct, frozen=True):
+    field: str  # of the Pair; "" if the fault is not in it
+    message: str
+
+
+Cause = Literal[
+    "identical",
+    "continues",  # the second only adds to the first
+    "ending",  # they part late, and little is stranded
+    "unrelated",
+    "timestamp",
+    "identifier",
+    "tool_order",
+    "tools",
+    "key_order",
+    "whitespace",
+    "salt",
+    "early_edit",
+]
+
+
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     """What the second request could reuse of the first."""
 
@@ -81,25 +108,13 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     first_after: str
     second_after: str
     place: str  # where in the request they part, as in messages[0].content; "" if nowhere
-    cause: Literal[
-        "identical",
-        "continues",  # the second only adds to the first
-        "ending",  # they part late, and little is stranded
-        "unrelated",
-        "timestamp",
-        "identifier",
-        "tool_order",
-        "tools",
-        "key_order",
-        "whitespace",
-        "salt",
-        "early_edit",
-    ]
+    cause: Cause
 
 
 class PodOffer(msgspec.Struct, frozen=True, kw_only=True):
     pod: str
     cached_tokens: int
+    peer_tokens: int = 0  # the cached ones that it would pull from another pod
     queued_tokens: int
     running: int
     predicted_seconds: float | None

@@ -10,7 +10,7 @@ from tokenizers import CompiledTokenizer
 
 from inference.index import PodInfo
 from router.prompts import anthropic, responses
-from router.prompts.prefixes import Prefixes, Prompt, turn_marker
+from router.prompts.prefixes import Lead, Prefixes, Prompt, turn_marker
 from router.prompts.template import ChatTemplate
 from router.stages import next_stage
 
@@ -55,28 +55,59 @@ class Predictor:
     def prompt(self, form: Form, body: dict[str, Any]) -> Prompt:
         return self._render(form, body)()
 
+    def spell(self, form: Form, body: dict[str, Any]) -> tuple[str, Callable[[], list[int]]]:
+        """The whole prompt as text, and a call that gives its tokens. Nothing is remembered."""
+        prompt, after_media, lead = self._source(form, body)
+        if after_media is not None:
+            raise ValueError("Only the engine knows the tokens of media. Leave the media out.")
+        if isinstance(prompt, str):
+            self._prefixes.check_text(prompt)
+            return prompt, partial(self._tokens, prompt, lead)
+        self._prefixes.check_tokens(prompt)
+        if not 0 <= min(prompt) <= max(prompt) < 2**32:
+            raise ValueError("A token is out of range.")
+        return "".join(f"{token} " for token in prompt), prompt.copy
+
+    def _tokens(self, text: str, lead: Lead) -> list[int]:
+        tokens = [*lead, *self.encode(text)]
+        self._prefixes.check_tokens(tokens)
+        return tokens
+
     def _render(self, form: Form, body: dict[str, Any]) -> Callable[[], Prompt]:
         """Does the first half of the work, and returns the second."""
-        if body.get("truncate_prompt_tokens") is not None or body.get("suffix") is not None:
-            raise ValueError("The engine will change this prompt.")
         salt = body["cache_salt"]
+        prompt, after_media, lead = self._source(form, body)
+        if not isinstance(prompt, str):
+            return partial(self._prefixes.of_tokens, prompt, salt)
+        if after_media is not None:
+            return partial(self._prefixes.before_media, prompt, after_media, salt, lead)
+        return partial(self._prefixes.of_text, prompt, salt, lead)
+
+    def _source(self, form: Form, body: dict[str, Any]) -> tuple[str | list[int], str | None, Lead]:
+        """The prompt up to its first media, the text after that, and the tokens before it."""
+        if body.get("truncate_prompt_tokens") is not None or body.get("suffix") is not None:
+            raise ValueError("With truncate_prompt_tokens or suffix, the engine changes a prompt.")
         if form == "completion":
-            return partial(self._completion, body, salt)
+            lead = self._lead if body.get("add_special_tokens", True) else ()
+            return _sole_prompt(body["prompt"]), None, lead
         if form == "messages":
             body = anthropic.as_chat(body, system_first=self.template.needs_system_first)
         elif form == "responses":
             body = responses.as_chat(body)
         lead = self._lead if body.get("add_special_tokens") else ()
         text, after_media = self.template.render(body)
-        if after_media is not None:
-            return partial(self._prefixes.before_media, text, after_media, salt, lead)
-        return partial(self._prefixes.of_text, text, salt, lead)
+        return text, after_media, lead
 
-    def _completion(self, body: dict[str, Any], salt: str) -> Prompt:
-        prompt = body["prompt"]
-        if isinstance(prompt, list) and not isinstance(prompt[0], int):
-            (prompt,) = prompt
-        if isinstance(prompt, str):
-            lead = self._lead if body.get("add_special_tokens", True) else ()
-            return self._prefixes.of_text(prompt, salt, lead)
-        return self._prefixes.of_tokens(prompt, salt)
+
+# While an update rolls, pods may tokenise differently. None is for those whose way is unknown.
+Prompts = dict[Predictor | None, Prompt]
+
+
+def _sole_prompt(prompt: object) -> str | list[int]:
+    if isinstance(prompt, list) and not isinstance(prompt[0], int):
+        if len(prompt) > 1:
+            raise ValueError("It holds several prompts.")
+        prompt = prompt[0]
+    if not isinstance(prompt, str | list):
+        raise TypeError("a prompt is text or tokens")
+    return prompt

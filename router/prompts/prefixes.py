@@ -26,10 +26,12 @@ _MOST_CHARACTERS_PER_TOKEN = 16
 _GUESSED_MEDIA_TOKENS = 256
 
 
-class Prompt(msgspec.Struct, frozen=True):
+class Prompt(msgspec.Struct):
     tokens: int
     blocks: list[bytes]  # the ids of its first whole blocks, as far as they are known
     exact: bool = True
+    text: str = ""  # emptied once a pod has taken it, so that open streams hold no prompts
+    salt: str = ""
 
     @classmethod
     def guess(cls, size: int) -> "Prompt":
@@ -80,7 +82,7 @@ class Prefixes:
         self._generation_bytes = memory_bytes // 2
 
     def of_text(self, text: str, salt: str, lead: Lead = ()) -> Prompt:
-        self._check_length(len(text) // _MOST_CHARACTERS_PER_TOKEN)
+        self.check_text(text)
         blocks: list[bytes] = []
         turn, young = _Turn(0, len(lead), (), ROOT_HASH, lead, 0), self._young
         before: int | tuple[str, Lead] = salt, lead
@@ -93,18 +95,16 @@ class Prefixes:
             blocks += turn.blocks
             before = turn.serial
         if opening is None:
-            return Prompt(turn.tokens, blocks)
+            return Prompt(turn.tokens, blocks, True, text, salt)
         new = self._encode_opening(f"{self._marker}{opening}")
         self._check_length(turn.tokens + len(new))
         if len(turn.leftover) + len(new) >= self._block_size:
             tokens = [*turn.leftover, *new]
             blocks += map(block_id, block_hashes(tokens, self._block_size, salt, turn.parent))
-        return Prompt(turn.tokens + len(new), blocks)
+        return Prompt(turn.tokens + len(new), blocks, True, text, salt)
 
     def of_tokens(self, tokens: list[int], salt: str) -> Prompt:
-        self._check_length(len(tokens))
-        if not {int}.issuperset(map(type, tokens)):
-            raise TypeError("Tokens must be integers.")
+        self.check_tokens(tokens)
         return Prompt(len(tokens), [*map(block_id, block_hashes(tokens, self._block_size, salt))])
 
     def before_media(self, text: str, rest: str, salt: str, lead: Lead) -> Prompt:
@@ -113,6 +113,14 @@ class Prefixes:
         prefix = self.of_text(known, salt, lead)
         unknown = Prompt.guess(len(text) - len(known) + len(rest)).tokens + _GUESSED_MEDIA_TOKENS
         return Prompt(prefix.tokens + unknown, prefix.blocks, exact=False)
+
+    def check_text(self, text: str) -> None:
+        self._check_length(len(text) // _MOST_CHARACTERS_PER_TOKEN)
+
+    def check_tokens(self, tokens: list[int]) -> None:
+        self._check_length(len(tokens))
+        if not {int}.issuperset(map(type, tokens)):
+            raise TypeError("Tokens must be integers.")
 
     def _learn(self, key: _Key, before: _Turn, salt: str) -> _Turn:
         turn = self._old.pop(key, None) or self._hash(key[1], before, salt)
@@ -141,7 +149,7 @@ class Prefixes:
 
     def _check_length(self, tokens: int) -> None:
         if tokens > self._max_tokens:
-            raise ValueError("The engine will refuse a prompt of this length, or cut it.")
+            raise ValueError(f"The prompt is longer than the model's {self._max_tokens:,} tokens.")
 
 
 def turn_marker(sample_chat: str, tokenizer: CompiledTokenizer) -> str | None:

@@ -50,7 +50,9 @@ async def lead(
     """Others can join it under `key`. Raises Refusal as the relay does."""
 
     async def work(flight: Flight) -> None:
-        call = await cache.intake.prepare(body, inquiry.size, inquiry.route, inquiry.tenant)
+        call = await cache.intake.prepare(
+            body, inquiry.size, inquiry.route, inquiry.tenant, inquiry.exchange.arrived
+        )
         body.clear()  # so that open streams hold no prompts
         await relay(cache.fleet, call, policy.snapshot.max_retries, flight)
         if (outcome := flight.outcome()).is_whole:

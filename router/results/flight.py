@@ -52,6 +52,7 @@ class Flight:
         self.generation, self.demands = policy.settings.generation, policy.demands
         self.tags: set[str] = set()  # of all its riders
         self.is_open = True
+        self.broken = False
         self._route, self._manner = route, manner
         self._most_bytes = policy.settings.max_entry_bytes
         self._riders = 0
@@ -78,6 +79,7 @@ class Flight:
                     self._begin(exchange, self._outcome, None)
             outcome = await asyncio.shield(self._task)
             if exchange.answered:
+                exchange.broken = self.broken
                 usage = self._usage_event if manner.final_usage else b""
                 if ending := usage + self._last_event:
                     exchange.write(ending)

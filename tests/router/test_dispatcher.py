@@ -4,9 +4,10 @@ import itertools
 
 import pytest
 
-from router.dispatcher import MOST_HELD_BYTES, ROOM_SECONDS, Dispatcher, Request
+from router.dispatcher import MOST_HELD_BYTES, ROOM_SECONDS, Dispatcher
 from router.load import PATIENCE_SECONDS, Load
 from router.queue import AGING
+from router.request import Request
 from router.scheduler import Candidate, Match
 
 SECOND = 20_000  # the tokens that take about that long, by the first guess at the rates

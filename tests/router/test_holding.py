@@ -156,3 +156,14 @@ def test_another_request_computes_the_prefix_when_the_first_one_leaves(service, 
         wait_for(lambda: router.held() == 2)
         first.close()
         assert sorted(bool(cached_tokens(reply.result())) for reply in replies) == [False, True]
+
+
+def test_the_traffic_report_has_the_held_requests_and_their_wait(service, clients):
+    router, (pod,) = slow_service(service, "a")
+    pod.set(prefill_tokens_per_second=0.01)
+    before = router.admin.traffic().held_seconds
+    send(clients, router, fresh_text(LONG))
+    held = send(clients, router, fresh_text(LONG))
+    assert router.admin.traffic().held_requests == 1
+    held.close()
+    wait_for(lambda: router.admin.traffic().held_seconds > before)
