@@ -63,6 +63,8 @@ def write_duration(seconds: int) -> str:
 
 def show_size(size: float) -> str:
     """A rounded size, for reading."""
+    if size >= TIB:
+        return f"{size / TIB:,.1f} TiB"
     if size >= GIB:
         return f"{size / GIB:,.1f} GiB"
     if size >= MIB:
