@@ -1,3 +1,6 @@
+from deployments.models.audit import AuditEntry
+from deployments.models.credentials import EndpointKey, HubToken
+from deployments.models.history import Mark, Reading, Series
 from deployments.models.places import (
     Membership,
     Region,
@@ -7,42 +10,43 @@ from deployments.models.places import (
     VSwitch,
     Workspace,
 )
+from deployments.models.presets import CatalogueEntry, Template
 from deployments.models.results import (
     Invalidation,
-    LookupTimes,
     ResultGeneration,
-    ResultReading,
-    ResultUsage,
 )
+from deployments.models.revisions import Revision
 from deployments.models.services import (
-    EndpointKey,
     Event,
     Intent,
     Pod,
     Role,
     Service,
     Status,
-    Usage,
 )
 
 __all__ = [
+    "AuditEntry",
+    "CatalogueEntry",
     "EndpointKey",
     "Event",
+    "HubToken",
     "Intent",
     "Invalidation",
-    "LookupTimes",
+    "Mark",
     "Membership",
     "Pod",
+    "Reading",
     "Region",
     "ResourceGroup",
     "ResultGeneration",
-    "ResultReading",
-    "ResultUsage",
+    "Revision",
     "Role",
     "SecurityGroup",
+    "Series",
     "Service",
     "Status",
-    "Usage",
+    "Template",
     "VSwitch",
     "Vpc",
     "Workspace",
