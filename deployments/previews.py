@@ -43,7 +43,7 @@ def preview(proposal: Proposal) -> Preview:
         return Preview("none", [], planning.present_fit(service))
     plan = proposal.plan()
     effect: Effect = "update" if service else "create"
-    changes = changes_between(service and service.spec, plan.fit.spec)
+    changes = changes_between(service.spec if service else None, plan.fit.spec)
     trial = _copy_of(service) if service else Service(workspace=proposal.workspace)
     try:
         adopt(trial, plan)

@@ -9,7 +9,6 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
 from rest_framework import mixins, status, viewsets
 from rest_framework.decorators import action
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
@@ -115,11 +114,6 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
     def export(self, request: Request, **_: str) -> HttpResponse:
         service = self.get_object()
         return exported(service, query_of(request, serializers.ExportQuery)["format"])
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        if self.action == "export":  # `format` is the file's, and errors stay JSON
-            return JSONRenderer(), JSONRenderer.media_type
-        return super().perform_content_negotiation(request, force)
 
     @extend_schema(
         summary="The end of a pod's log, and its command line",

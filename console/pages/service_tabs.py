@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.views.decorators.http import require_GET
 
 from console.examples import endpoint_curl, endpoint_python
@@ -53,7 +53,7 @@ def _log_state(request: HttpRequest, service: Service) -> object:
     pods = list(service.pods.all())
     pod, runtime = _chosen_pod(request, pods), runtime_of(service.workspace.region)
     states = [(each.pk, each.status, each.run) for each in pods]
-    if (query := _log_query(request)).search and query.run == LogRun.CURRENT:
+    if (query := _log_query(request.GET)).search and query.run == LogRun.CURRENT:
         return states, time.time() // _SEARCH_SECONDS
     return states, pod and runtime.log_version(pod, query.run)
 
@@ -62,14 +62,18 @@ def _log_state(request: HttpRequest, service: Service) -> object:
 @service_page
 @live_tab(_log_state)
 def logs(request: HttpRequest, service: Service) -> HttpResponse:
-    pods, query = list(service.pods.all()), _log_query(request)
-    context: dict[str, Any] = {"pods": pods, "query": query, "runs": _RUN_TITLES.items()}
+    pods = list(service.pods.all())
+    context: dict[str, Any] = {"pods": pods, "runs": _RUN_TITLES.items()}
     if pod := _chosen_pod(request, pods):
         runtime, pinned = runtime_of(service.workspace.region), request.GET.copy()
         asked = pinned.setdefault("pod", pod.name)  # or the page would jump to whichever pod ails
+        if pod.status == Status.FAILED and pod.restarts:  # its latest run may not have begun
+            pinned.setdefault("run", LogRun.PREVIOUS)
+        query = _log_query(pinned)
         log = runtime.read_log(pod, query)
         context |= {
             "pod": pod,
+            "query": query,
             "gone": asked if asked != pod.name else "",
             "log": log,
             "text": "\n".join(log.lines),
@@ -106,7 +110,7 @@ def _chosen_pod(request: HttpRequest, pods: list[Pod]) -> Pod | None:
     return max(pods, key=interest, default=None)
 
 
-def _log_query(request: HttpRequest) -> LogQuery:
-    run = request.GET.get("run", "")
+def _log_query(asked: QueryDict) -> LogQuery:
+    run = asked.get("run", "")
     chosen = LogRun(run) if run in _RUN_TITLES else LogRun.CURRENT
-    return LogQuery(chosen, request.GET.get("search", "").strip())
+    return LogQuery(chosen, asked.get("search", "").strip())

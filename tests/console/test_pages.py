@@ -8,6 +8,7 @@ from console import live
 from deployments import actions, allocation, planning
 from deployments.models import Pod, Role, Service, Status
 from deployments.models.services import KEPT_EVENTS
+from deployments.runtimes.local.logs import Log, heading
 from deployments.runtimes.local.program import Program
 
 LIST = "/workspaces/default/services/"
@@ -136,6 +137,16 @@ def test_new_output_and_new_events_reach_their_tabs(signed_in, service, log, clo
     assert "Loading the weights." in logs.poll().text
     assert "Something happened." in events.poll().text
     assert logs.poll().status_code == events.poll().status_code == 204
+
+
+def test_the_logs_open_on_the_run_that_a_failed_pod_ended_in(signed_in, service, log):
+    log.write_text("ValueError: no weights\n")
+    Log(log).close_run()
+    log.write_text(heading("later"))
+    allocation.add_pod(service, Role.INFERENCE)
+    Pod.objects.filter(name="bot-1").update(status=Status.FAILED, run=3)
+    assert "no weights" in signed_in.get(f"{BOT}logs/").text
+    assert "no weights" not in signed_in.get(f"{BOT}logs/?run=current").text
 
 
 def test_a_version_lapses_at_its_greatest_age(clock):
