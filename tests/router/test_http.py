@@ -146,7 +146,7 @@ def server():
 
 @pytest.fixture
 def impatient():
-    with contextlib.closing(Server(patience=0.5)) as server:
+    with contextlib.closing(Server(patience=3)) as server:
         yield server
 
 

@@ -106,4 +106,4 @@ def test_prompts_that_never_repeat_leave_only_what_the_pod_holds(service):
         router.chat(fresh_text(2000))
     wait_for(lambda: (router.pod("a").device_blocks, held(router)) == (20, 50))
     index = redis.Redis.from_url(service.redis.url)
-    assert sum(index.scard(key) for key in index.scan_iter(_type="set")) == 70
+    wait_for(lambda: sum(index.scard(key) for key in index.scan_iter(_type="set")) == 70)

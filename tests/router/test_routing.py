@@ -156,7 +156,7 @@ def test_a_pod_that_disagrees_with_the_router_is_reported_with_the_cause(service
     router.drain(pods, "tokens")
     for _ in range(3):
         router.chat(fresh_text(400))
-    assert "block size (128)" in wait_for(router.problems)
+    wait_for(lambda: "block size (128)" in router.problems())
     pods[1].reset()
     router.chat(fresh_text(400))
     wait_for(lambda: not router.problems())

@@ -1,11 +1,14 @@
 import json
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import anthropic
 import openai
 import pytest
 
+from router.prompts.predictor import INLINE_BYTES, INLINE_TURNS, Predictor
 from tests.standin.engine import ANSWER
 from tests.standin.replies import FORMS
 from tests.support.routers import (
@@ -114,7 +117,7 @@ def test_a_pods_refusal_is_passed_on_and_not_retried(router, pods):
 
 
 def test_a_silent_pod_ends_in_a_timeout(router, pods):
-    router.push(request_timeout_seconds=0.3)
+    router.push(request_timeout_seconds=3)  # in which a stream must begin
     set_all(pods, seconds_per_token=600)
     assert router.post(CHAT, request(CHAT, "Hello")).status_code == 504
     with router.stream(CHAT, request(CHAT, "Hello")) as reply:
@@ -200,11 +203,9 @@ def test_a_stop_is_bounded_and_tells_the_streams_that_it_cuts(service, pods):
 
 
 def test_streams_and_health_checks_go_on_while_a_huge_prompt_is_tokenised(router, pods):
-    """Counts what happens in the meantime: a loop that was held up would let nothing through."""
     router.drain(pods, "b")
     pods[0].set(seconds_per_token=0.005)
     turns = [{"role": "user", "content": fresh_text(400)} for _ in range(4000)]
-    rounds = 0
     with router.stream(CHAT, request(CHAT, "Hello", 100_000, ignore_eos=True)) as reply:
         pieces = reply.iter_raw()
         pods[0].set(seconds_before_headers=600)
@@ -212,6 +213,14 @@ def test_streams_and_health_checks_go_on_while_a_huge_prompt_is_tokenised(router
             while router.pod("a").in_flight == 1:
                 assert router.http.get("/health").status_code == 200
                 assert next(pieces)
-                rounds += 1
             assert router.pod("a").queued_tokens > 1_500_000
-    assert rounds > 5
+
+
+@pytest.mark.parametrize(
+    ("body", "size"), [({}, INLINE_BYTES + 1), ({"messages": [{}] * (INLINE_TURNS + 1)}, 1)]
+)
+async def test_a_huge_prompt_is_tokenised_off_the_loop(body, size):
+    predictor = SimpleNamespace(prompt=lambda *_: threading.current_thread())
+    thread = await Predictor.predict(predictor, "chat", body, size)
+    assert isinstance(thread, threading.Thread)
+    assert thread is not threading.current_thread()

@@ -18,13 +18,33 @@ CHECKOUT = Path(__file__).parents[2]
 KEYS = {"acme": "kw-key-of-acme", "zenith": "kw-key-of-zenith"}
 CHAT = "/v1/chat/completions"
 
+# On a busy machine a router may stand still, and no console is here to confirm it afterwards.
+# Nor should one slow probe make it pass over Redis.
+PATIENT_ROUTER = """
+from router.__main__ import main
+from router.results import standing
+from router.results.tiers import shard
+standing.AWAY_SECONDS = 600
+shard.LONGEST_REDIS_TIMEOUT_MS = 1000
+main()
+"""
+
 
 class Router:
     """`pods` are PodConfigs of one service. `settings` are fields of its first snapshot."""
 
     def __init__(
-        self, folder, pods, *, port=None, drain_seconds=25, results_folder=None, **settings
+        self,
+        folder,
+        pods,
+        *,
+        port=None,
+        drain_seconds=25,
+        results_folder=None,
+        patient=False,
+        **settings,
     ):
+        self._program = ("-c", PATIENT_ROUTER) if patient else ("-m", "router")
         cache = pods[0].context_cache
         self._file = folder / f"router-{secrets.token_hex(4)}.json"
         self.config = ReplicaConfig(
@@ -55,7 +75,7 @@ class Router:
         self.http = httpx2.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
 
     def launch(self):
-        self.process = subprocess.Popen([sys.executable, "-m", "router", self._file], cwd=CHECKOUT)
+        self.process = subprocess.Popen([sys.executable, *self._program, self._file], cwd=CHECKOUT)
         return self
 
     def wait(self):

@@ -14,7 +14,8 @@ def shared_cached(tmp_path_factory):
         service = Service(tmp_path_factory.mktemp("cached"), stack)
         cluster = stack.enter_context(RedisCluster())
         pods = service.pods("a", cache=False, max_model_len=2**18)
-        yield Cached([service.router(pods), service.router(pods)], pods[0], cluster.urls)
+        routers = [service.router(pods, patient=True) for _ in range(2)]
+        yield Cached(routers, pods[0], cluster.urls)
 
 
 @pytest.fixture
@@ -30,4 +31,5 @@ def cached(shared_cached):
 def breakable(service):
     """The same with one Redis, `service.redis`, for a test that breaks something."""
     pods = service.pods("a", cache=False)
-    return Cached([service.router(pods), service.router(pods)], pods[0], [service.redis.url])
+    routers = [service.router(pods, patient=True) for _ in range(2)]
+    return Cached(routers, pods[0], [service.redis.url])

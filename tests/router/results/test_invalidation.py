@@ -6,7 +6,7 @@ import pytest
 
 from router.results.config import EntryQuery
 from router.results.standing import AWAY_SECONDS
-from tests.support.results import chat_text, is_hit, question, status
+from tests.support.results import Cached, chat_text, is_hit, question, status
 from tests.support.waiting import wait_for
 
 
@@ -104,11 +104,14 @@ def test_an_invalidation_reaches_a_replica_and_a_redis_that_were_down(breakable,
     wait_for(lambda: b"The old answer." not in on_disk(away), seconds=40)
 
 
-def test_a_replica_that_was_frozen_does_not_answer_from_what_it_remembers(breakable):
-    body, (frozen, other) = stored_everywhere(breakable), breakable.routers
+def test_a_replica_that_was_frozen_does_not_answer_from_what_it_remembers(service):
+    pods = service.pods("a", cache=False)
+    frozen, other = service.router(pods), service.router(pods, patient=True)
+    cached = Cached([frozen, other], pods[0], [service.redis.url])
+    body = stored_everywhere(cached)
     frozen.process.send_signal(signal.SIGSTOP)
     time.sleep(AWAY_SECONDS)
-    breakable.invalidate(only=[other])
+    cached.invalidate(only=[other])
     with frozen.connect("/v1/chat/completions", body) as waiting:
         frozen.process.send_signal(signal.SIGCONT)
         assert b"The new answer." in waiting.recv(2**16)

@@ -147,7 +147,11 @@ async def test_three_shards_share_the_keys_and_one_that_is_down_misses_only_its_
             first.put(entry(number, buckets=(bucket,)))
         await until(lambda: finds_all(second, names))
         await until(lambda: holds(second, "redis", 90))
-        assert len(await until(lambda: second.near([bucket], 10))) == 10
+
+        async def ten_are_near():
+            return len(await second.near([bucket], 10)) == 10
+
+        await until(ten_are_near)
         await until(lambda: announce_generation(cluster.urls, 7))
         assert await until(second.generation) == 7
 
