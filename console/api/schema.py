@@ -1,32 +1,51 @@
-"""Adds to the OpenAPI document the errors that operations share, so that no view lists them."""
+"""Completes the OpenAPI document with what holds for every operation, so no view has to say it."""
 
 from typing import Any
 
 _MESSAGE = {"type": "string"}
+_EVENT = {"type": "object", "properties": {"event": _MESSAGE, "data": _MESSAGE}}
 _COMPONENTS = {
     "Problem": {"type": "object", "properties": {"detail": _MESSAGE}, "required": ["detail"]},
     "Refusal": {
         "description": "Lists of messages by field, nested as the body is, or else `detail`.",
         "type": "object",
-        "additionalProperties": {
-            "anyOf": [_MESSAGE, {"type": "array"}, {"type": "object"}],
-        },
+        "additionalProperties": {"anyOf": [_MESSAGE, {"type": "array"}, {"type": "object"}]},
     },
 }
 
 
-def add_errors(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+def complete(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     result["components"]["schemas"] |= _COMPONENTS
+    for component in result["components"]["schemas"].values():
+        for field in component.get("properties", {}).values():
+            _mend_null(field)
     for path, operations in result["paths"].items():
         for method, operation in operations.items():
-            own = operation["responses"]
-            for code, meaning in _errors_of(path, method, operation).items():
-                name = "Refusal" if code == "400" else "Problem"
-                content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}}}
-                said = own.get(code, {}).get("description")
-                own[code] = {"description": said or meaning, "content": content}
-            operation["responses"] = dict(sorted(own.items()))
+            _add_errors(operation, _errors_of(path, method, operation))
+            content = operation["responses"].get("200", {}).get("content", {})
+            if stream := content.get("text/event-stream"):
+                stream["schema"] = _EVENT  # tools hold each event against it
+            for parameter in operation.get("parameters", ()):
+                if parameter["in"] == "query" and parameter["name"] != "dry_run":
+                    parameter["allowEmptyValue"] = True  # DRF takes it as not given
     return result
+
+
+def _mend_null(field: dict[str, Any]) -> None:
+    if field.pop("nullable", False):  # DRF's paging still speaks OpenAPI 3.0
+        field["type"] = [field["type"], "null"]
+    if {} in field.get("oneOf", ()):  # null would match both "anything" and "null"
+        del field["oneOf"]
+
+
+def _add_errors(operation: dict[str, Any], errors: dict[str, str]) -> None:
+    responses = operation["responses"]
+    for code, meaning in errors.items():
+        name = "Refusal" if code == "400" else "Problem"
+        content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}}}
+        own_meaning = responses.get(code, {}).get("description")
+        responses[code] = {"description": own_meaning or meaning, "content": content}
+    operation["responses"] = dict(sorted(responses.items()))
 
 
 def _errors_of(path: str, method: str, operation: dict[str, Any]) -> dict[str, str]:

@@ -24,7 +24,7 @@ def listing(request: HttpRequest, workspace: str | None = None) -> HttpResponse:
         "workspace": within,
         "typed": request.GET,
         "errors": wanted.errors,
-        "is_filtered": any(request.GET.get(name) for name in wanted.fields),
+        "is_filtered": any(request.GET.get(name) for name in wanted.get_fields()),
         "actions": {"": "Any"} | _with_kinds([*actions, request.GET.get("action", "")]),
         "page": Paginator(entries, _PAGE_SIZE).get_page(request.GET.get("page")),
     }

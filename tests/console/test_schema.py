@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 
 import pytest
 import schemathesis
@@ -14,7 +15,8 @@ from drf_spectacular.generators import SchemaGenerator
 from benchmarks.console.history import seed_history
 from tests.console.world import undone, values_for
 
-EXAMPLES = int(os.environ.get("KEEPWARM_TEST_EXAMPLES", 3))
+THOROUGH = int(os.environ.get("KEEPWARM_TEST_EXAMPLES", 0))
+EXAMPLES = THOROUGH or 3
 DOCUMENT = json.loads(json.dumps(SchemaGenerator().get_schema(public=True)))
 # The one region can be neither doubled nor deleted.
 NEVER_SUCCEED = {"POST /api/v1/regions/", "DELETE /api/v1/regions/{region}/"}
@@ -48,7 +50,13 @@ def settings_of(method, path):
 
 
 CONFIG = {
-    "generation": {"max-examples": EXAMPLES, "deterministic": True},
+    # Unknown query parameters are ignored by the API, as the checks allow, so none is made up.
+    "generation": {
+        "max-examples": EXAMPLES,
+        "deterministic": True,
+        "allow-extra-parameters": False,
+    },
+    "analysis": {"constants": {"enabled": False}},  # or any edit to the source changes the cases
     "suppress-health-check": ["all"],  # they judge the machine's speed, and not the API
     # Cannot apply: no schema can say that a model exists, a name is free or a range is unused.
     "checks": {"positive_data_acceptance": {"enabled": False}},
@@ -58,12 +66,23 @@ CONFIG = {
 }
 schema = schemathesis.openapi.from_dict(DOCUMENT, config=schemathesis.Config.from_dict(CONFIG))
 schema.app = application
+_edge_cases = Counter()
+
+
+@schema.hook
+def filter_case(context, case):
+    """A spec alone has thousands of edge cases. Unless told to look harder, take a fixed sample."""
+    if THOROUGH or case.meta.phase.name != "coverage":
+        return True
+    _edge_cases[case.operation.label] += 1
+    number = _edge_cases[case.operation.label]
+    return number <= 20 or number % (5 if number < 200 else 25) == 0
 
 
 @pytest.fixture
 def statuses(world, request):
     """Those of one operation's replies."""
-    label = request.node.name.partition("[")[2].removesuffix("]")
+    label = request.node.name.partition("[")[2].partition("]")[0]
     if any(word in label for word in ("dashboard", "misses", "metrics")):
         seed_history([world.service])
     for signal in (request_started, request_finished):
@@ -76,9 +95,10 @@ def statuses(world, request):
 
 
 @schema.parametrize()
+@pytest.mark.parametrize("caller", ["root"])  # without a parameter, pytest gives all the same id
 @pytest.mark.timeout(120 * EXAMPLES)
-def test_schemathesis_finds_nothing(case, world, statuses):
-    headers = {"Authorization": f"Bearer {world.tokens['root']}"}
+def test_schemathesis_finds_nothing(case, caller, world, statuses):
+    headers = {"Authorization": f"Bearer {world.tokens[caller]}"}
     reply = case.call_and_validate(headers=headers)
     needed = world.body(case.path, case.method)
     if reply.status_code == 400 and needed and isinstance(case.body, dict):

@@ -1,6 +1,7 @@
 """In a real install, no secret is anywhere but in memory, or encrypted."""
 
 import contextlib
+import os
 import re
 import secrets
 import signal
@@ -31,10 +32,11 @@ def hub_token(install):
 
 
 def on_the_machine(install):
-    for file in install.folder.rglob("*"):  # home, terminal and the hub's cache
-        with contextlib.suppress(FileNotFoundError):
-            if file.is_file():
-                yield file, file.read_bytes()
+    for folder, _, names in os.walk(install.folder):  # home, terminal and the hub's cache
+        for file in (Path(folder, name) for name in names):
+            with contextlib.suppress(FileNotFoundError):
+                if file.is_file():
+                    yield file, file.read_bytes()
     for process in install.processes():
         for part in ("cmdline", "environ"):
             with contextlib.suppress(OSError):

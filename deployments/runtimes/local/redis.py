@@ -1,5 +1,6 @@
 """How a Redis is run: in memory only, since all that it holds can be made again."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,7 +22,8 @@ def redis_launch(
     settings = {
         "bind": address,
         "port": port,
-        "requirepass": password,
+        # Only the password's digest goes into the file.
+        "user": f"default on #{hashlib.sha256(password.encode()).hexdigest()} ~* &* +@all",
         "maxmemory": memory,
         "maxmemory-policy": "noeviction",
         "save": '""',

@@ -2,6 +2,7 @@
 
 import configparser
 import contextlib
+import hashlib
 import http.client
 import io
 import os
@@ -44,6 +45,7 @@ class Supervisor:
     def launch(self) -> "subprocess.Popen[bytes]":
         """Starts supervisord with no programs, in a session that the terminal's signals miss."""
         self.forget_programs()
+        digest = hashlib.sha1(self._home.password("supervisor").encode()).hexdigest()
         _write_ini(
             self._home.path / _MAIN_FILE,
             {
@@ -61,7 +63,7 @@ class Supervisor:
                 "inet_http_server": {
                     "port": f"{self._home.control_address}:{SUPERVISOR_PORT}",
                     "username": "keepwarm",
-                    "password": self._home.password("supervisor"),
+                    "password": "{SHA}" + digest,
                 },
                 "rpcinterface:supervisor": {
                     "supervisor.rpcinterface_factory": (
