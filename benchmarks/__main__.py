@@ -8,10 +8,11 @@ from deployments.errors import SetupError
 from deployments.runtimes.local import machine, tools
 from inference.config.pod import Device
 
-_WITH_ENGINE = ("deploy_time", "semantic", "tiers", "ttft")
+_ON_CPU = ("batch", "ttft")
+_WITH_ENGINE = (*_ON_CPU, "deploy_time", "semantic", "tiers")
 NAMES = (
     *_WITH_ENGINE,
-    *("eviction", "perceptual", "pull", "result_cache"),
+    *("capacity_curve", "console", "eviction", "perceptual", "pull", "result_cache"),
     *("router_alone", "router_scale", "simulator"),
 )
 
@@ -23,7 +24,7 @@ def main() -> None:
     redis = tools.redis_server(cache, environment.path("KEEPWARM_REDIS_SERVER"))
     os.environ["KEEPWARM_REDIS_SERVER"] = str(redis)
     if name in _WITH_ENGINE:
-        device: Device = "cuda" if machine.capacity().gpus and name != "ttft" else "cpu"
+        device: Device = "cuda" if machine.capacity().gpus and name not in _ON_CPU else "cpu"
         chosen = environment.path("KEEPWARM_ENGINE_PYTHON")
         engine = tools.engine_python(cache, chosen, device, lambda *_: None)
         os.environ["KEEPWARM_ENGINE_PYTHON"] = str(engine)
