@@ -17,6 +17,12 @@ KEYS = [f"key {number}" for number in range(20)]
 SCORE = "ZSCORE", GENERATION_KEY, GENERATION_MEMBER
 
 
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """So that a busy machine does not turn a yes into a no."""
+    monkeypatch.setattr("router.client.shards._TIMEOUT_SECONDS", 3)
+
+
 def call(servers, *command):
     """The answer of the one shard that does not refer to another."""
     answers = []

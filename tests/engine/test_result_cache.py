@@ -19,7 +19,7 @@ FORMS = [
 @pytest.fixture(scope="module")
 def cached(pair, tmp_path_factory):
     pod = pair.pods[0]
-    with Router(tmp_path_factory.mktemp("router"), [pod.config]) as router:
+    with Router(tmp_path_factory.mktemp("router"), [pod.config], patient=True) as router:
         yield Cached([router], pod)
 
 

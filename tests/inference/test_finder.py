@@ -1,5 +1,4 @@
 import contextlib
-import signal
 
 import pytest
 import redis
@@ -28,7 +27,8 @@ def announce(redis_server):
 
 
 @pytest.fixture
-def finder(redis_server):
+def finder(redis_server, monkeypatch):
+    monkeypatch.setattr("inference.peers.finder.LOOKUP_SECONDS", 3)
     return Finder(redis_server.url, "me", "ours")
 
 
@@ -57,7 +57,6 @@ def test_a_peer_that_failed_gives_way_to_the_next_best(announce, finder):
 
 def test_a_frozen_redis_means_no_peer_until_it_thaws(announce, finder, redis_server):
     announce("peer", IDS)
-    redis_server.process.send_signal(signal.SIGSTOP)
-    assert finder.find(IDS) is None
-    redis_server.process.send_signal(signal.SIGCONT)
+    with redis_server.frozen():
+        assert finder.find(IDS) is None
     assert wait_for(lambda: finder.find(IDS)).blocks == len(IDS)

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import signal
 
 import pytest
 import redis
@@ -94,6 +93,7 @@ class Cache:
 @pytest.fixture
 def cache(redis_server, monkeypatch):
     monkeypatch.setattr("inference.peers.pool.time", Clock)
+    monkeypatch.setattr("inference.peers.finder.LOOKUP_SECONDS", 3)
     with contextlib.ExitStack() as stack:
 
         def start(name, capacity=8, namespace="ours", secret="a secret"):
@@ -169,8 +169,5 @@ def test_a_giver_that_fails_midway_leaves_no_slot_reserved(cache, monkeypatch):
 def test_with_redis_frozen_a_pod_starts_cold(cache, redis_server):
     cache("one").serve("ab", "ab")
     new = cache("new")
-    redis_server.process.send_signal(signal.SIGSTOP)
-    try:
+    with redis_server.frozen():
         assert new.hand_off().warm_up() == 0
-    finally:
-        redis_server.process.send_signal(signal.SIGCONT)

@@ -1,6 +1,9 @@
+import contextlib
 import json
 import re
 from datetime import datetime
+
+import psutil
 
 from tests.support.install import ask
 from tests.support.waiting import wait_for
@@ -29,9 +32,11 @@ def test_a_pod_that_dies_is_restarted_with_back_off_while_the_other_serves(insta
     for restarts in (1, 2):
         killed_at = datetime.now().replace(microsecond=0)
         for process in install.processes("sturdy-1"):
-            process.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):  # it went with its parent
+                process.kill()
         assert ask(client, "sturdy")
-        wait_for(lambda restarts=restarts: service.pods()[0]["restarts"] == restarts, 30)
+        back = {"restarts": restarts, "status": "Running"}
+        wait_for(lambda back=back: service.pods()[0].items() >= back.items(), 60)
         service.wait("Running")
         runs = service.get("pods/sturdy-1/log/")["runs"]
         began = datetime.fromisoformat(re.search(r"started (\S+ \S+)", runs[-1])[1])

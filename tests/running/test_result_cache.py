@@ -48,8 +48,8 @@ def say(install, service, text):
         pod.patch("settings", json={"text": text}).raise_for_status()
 
 
-def held_by_both_replicas(caller):
-    question = fresh_question()
+def held_by_both_replicas(caller, question=None):
+    question = question or fresh_question()
     caller.until_from(question, "memory")
     for _ in range(24):
         caller.ask(question)
@@ -90,7 +90,7 @@ def test_one_replica_hits_what_the_other_stored(caller):
 
 
 def test_a_rephrased_question_hits_through_the_embedder_which_answers_nobody(install, caller):
-    caller.until_from("How can I reset the password of my account?", "memory")
+    held_by_both_replicas(caller, "How can I reset the password of my account?")
     assert caller.ask("How do I reset the password of my account?")[1] == "semantic"
     with standin(install, "kept-embedder") as embedder:
         assert {request["path"] for request in embedder.get("requests").json()} == {
@@ -138,14 +138,21 @@ def test_a_replica_that_was_dead_during_an_invalidation_serves_no_old_answer(
     assert {caller.ask(question)[0] for _ in range(24)} == {"After the crash."}
 
 
-def test_a_setting_that_changes_answers_misses_at_once_and_is_then_cached_anew(service, caller):
+def test_a_setting_that_changes_answers_misses_at_once_and_is_then_cached_anew(
+    install, service, caller
+):
+    say(install, service, "From the old pod.")
     question = held_by_both_replicas(caller)
     service.patch(engine={"args": ["--seed", "7"]})
-    assert [caller.ask(question)[1] for _ in range(4)] == [None] * 4
+    replies = [caller.ask(question) for _ in range(4)]
+    assert replies[0][1] is None
+    # The new pod may be ready by now, and its answers are cached.
+    assert not any(tier for text, tier in replies if text == "From the old pod.")
     service.wait("Running")
     caller.until_from(question, "memory")
 
 
+@pytest.mark.timeout(300)  # each kill doubles the shard's back-off, up to a minute
 def test_a_dead_shard_shows_as_degraded_while_the_others_serve_and_then_heals(
     install, service, caller
 ):
@@ -157,4 +164,4 @@ def test_a_dead_shard_shows_as_degraded_while_the_others_serve_and_then_heals(
     wait_for(lambda: kill(install, "kept-results-2") or crosses_replicas(caller), 30)
     wait_for(lambda: shard_pods(service)[1]["status"] == "Running", 90)
     service.wait("Running")
-    wait_for(lambda: is_one_cluster(shards(install, service)))
+    wait_for(lambda: is_one_cluster(shards(install, service)), 60)

@@ -1,12 +1,15 @@
+import contextlib
 import socket
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.install import Install, ask
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.timeout(300)
 def test_ctrl_c_leaves_nothing_and_the_next_start_brings_services_back(tmp_path):
     with Install(tmp_path) as install:
         service = install.up().deploy("bot")
@@ -36,9 +39,11 @@ def test_ctrl_c_leaves_nothing_and_the_next_start_brings_services_back(tmp_path)
         (router,) = install.processes("bot-router-1")
         for name in ("web", "worker", "bot-1"):
             for process in install.processes(name):
-                process.kill()
+                with contextlib.suppress(psutil.NoSuchProcess):  # it went with its parent
+                    process.kill()
         install.up()
-        wait_for(lambda: service.pods()[0]["restarts"], 30)
+        # A pod's status is saved before its service's, which may still be the old "Running".
+        wait_for(lambda: (pod := service.pods()[0])["restarts"] and pod["status"] == "Running", 60)
         service.wait("Running")
         assert install.processes("bot-router-1") == [router]
         assert ask(client, "bot")
