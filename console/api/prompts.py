@@ -74,10 +74,6 @@ class InspectionSerializer(serializers.Serializer[Any]):
 
 @extend_schema(tags=["prompts"])
 class Prompts(viewsets.ViewSet):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        # A reader may accept only events, which are not rendered by DRF.
-        return super().perform_content_negotiation(request, force or self.action == "playground")
-
     @extend_schema(
         summary="Stream a chat's next turn, and how it was served",
         request=ChatSerializer,
