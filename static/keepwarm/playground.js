@@ -29,7 +29,7 @@ class Turn {
     if (name === "first_token") this.slot(name).textContent = time(data.seconds);
     if (name === "choice") this.showChoice(data);
     if (name === "done") {
-      const cut = data.finish_reason === "length" ? ", cut at the length" : "";
+      const cut = data.finish_reason === "length" ? ", cut off" : "";
       this.slot("cached").textContent = `${count(data.cached_tokens)} of ${count(data.prompt_tokens)} tokens`;
       this.slot("ending").textContent = `${count(data.answer_tokens)} tokens in ${time(data.seconds)}${cut}`;
     }
