@@ -118,11 +118,12 @@ def _traffic(habit: int, start: int, end: int, quarters: int) -> c.Counts:
 
     tokens = c.Tokens(*each(0.6 * cached, 0.3 * cached, 0.1 * cached, computed))
     hits, misses = each(0.1, 0.35, 0.2, 0.08, 0.02), each(0, 0, 0, 0.02, 0.05, 0.1, 0.06, 0.02)
+    sent, errors, refused = each(1, 0.002, 0.005)
     between = each(20, 120, 40, 8, 2)
     by_capacity = each(*[0] * 10, *[cached / 9.7] * 10, *[0] * 17, length - cached / 0.97)
     return c.Counts(
         tokens=tokens,
-        traffic=c.Traffic(*each(1, 0.002, 0.005), tokens.total, tokens.cached),
+        traffic=c.Traffic(sent, errors, refused, tokens.total, tokens.cached),
         lookups=c.Lookups(*each(0.1, 0.04, 0.01, 0.01, 0.7, 0.14, 0.16 * length, 30)),
         movement=c.Movement(*each(0.7 * length, computed, 14_000 * cached, 14_000 * cached, 0)),
         saved_seconds=tokens.cached / 8000,

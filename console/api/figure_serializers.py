@@ -36,7 +36,9 @@ class DurationsSerializer(serializers.Serializer[Any]):
 
 class RequestCountsSerializer(serializers.Serializer[Any]):
     requests = IntegerField(source="traffic.requests", help_text="With a valid key.")
-    errors = IntegerField(source="traffic.errors", help_text="A 5xx, or a stream that broke.")
+    errors = IntegerField(  # type: ignore[assignment]
+        source="traffic.errors", help_text="A 5xx, or a stream that broke."
+    )
     refused = IntegerField(source="traffic.refused", help_text="A 429.")
     result_cache = LookupsSerializer(source="lookups")
 

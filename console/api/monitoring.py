@@ -24,7 +24,7 @@ from deployments.models import Service, Workspace
 from deployments.results import replicas
 
 _RANGE = OpenApiParameter("range", enum=[each.name for each in RANGES], default=DEFAULT_RANGE)
-_DASHBOARD = {"parameters": [_RANGE], "responses": serializers.DashboardSerializer}
+_DASHBOARD: dict[str, Any] = {"parameters": [_RANGE], "responses": serializers.DashboardSerializer}
 _TEXT = {(200, "text/plain"): str}
 
 
@@ -34,10 +34,6 @@ class _Figures(viewsets.ViewSet):
 
     def dashboard_of(self, subject: Subject) -> Response:
         return Response(serializers.DashboardSerializer(dashboard(subject, self.window())).data)
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        # A scraper may accept only text, which is not rendered by DRF.
-        return super().perform_content_negotiation(request, force or self.action == "prometheus")
 
 
 @extend_schema(tags=["monitoring"])

@@ -1,6 +1,6 @@
 """Services' lifetime figures in Prometheus's text format.
 
-The lines are written here, since prometheus_client takes seconds over a thousand services' samples.
+The lines are written here: for a thousand services, prometheus_client alone would take a second.
 """
 
 from collections.abc import Iterable, Iterator

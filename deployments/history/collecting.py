@@ -64,7 +64,7 @@ def _collect(service: Service, pods: Sequence[Pod]) -> list[_Answer]:
     calls = [(p, r) for p in pods for r in (of_router if p.role == Role.ROUTER else ("engine",))]
     earlier, secret = _readings(pods), service.secret
     with ThreadPoolExecutor(max_workers=16) as pool:  # so that a frozen one delays no other
-        answers = list(filter(None, pool.map(lambda call: _ask(*call, secret), calls)))
+        answers = list(filter(None, pool.map(lambda call: _ask(call[0], call[1], secret), calls)))
     if news := [each for each in answers if _is_news(earlier.get(each.source), each.sample)]:
         _record(service, news, earlier)
     return answers
@@ -125,9 +125,10 @@ def _record(service: Service, news: list[_Answer], earlier: dict[_Source, Readin
                 service.note(f"{_TUNING} {pod.name}: {message}")
                 reading.noted = number
         reading.save()
+        is_engine = pod.role == Role.INFERENCE
         # During an update, an old pod still serves the old model.
-        whose = (pod.model, pod.name) if pod.role == Role.INFERENCE else (service.spec.model, None)
-        amounts += list(store.shares(service, *whose, risen))
+        model, name = (pod.model, pod.name) if is_engine else (service.spec.model, None)
+        amounts += list(store.shares(service, model, name, risen))
     store.add(amounts)
 
 

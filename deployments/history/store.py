@@ -5,7 +5,7 @@ again: history is rolled up by dropping the marks that only short ranges need.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
@@ -56,10 +56,9 @@ def shares(
 ) -> Iterator[tuple[Subject, Counts]]:
     """The series that one process's counts go to. `risen` is by tenant, with "" for none."""
     whole = sum(risen.values(), NOTHING)
-    workspace = service.workspace_id
-    for place in (workspace, service.pk), (workspace, None), (None, None):
-        yield Subject(*place), whole
-        yield Subject(*place, Kind.MODEL, model), whole.brief
+    for place in Subject.of(service), Subject(service.workspace_id), EVERYTHING:
+        yield place, whole
+        yield replace(place, kind=Kind.MODEL, name=model), whole.brief
     if pod:
         yield Subject.of(service, Kind.POD, pod), whole.brief
     for tenant, counts in risen.items():

@@ -53,7 +53,9 @@ def timeline(subject: Subject, window: Window) -> Timeline:
         amount, later = later - earlier, earlier
         risen[start] = risen[start] + amount if start in risen else amount
     points = [
-        Point(start, min(step, max(_READING_SECONDS, window.until - start)), risen.get(start, NOTHING))
+        Point(
+            start, min(step, max(_READING_SECONDS, window.until - start)), risen.get(start, NOTHING)
+        )
         for start in window.starts
     ]
     return Timeline(window, lifetime, lifetime - later, points)

@@ -67,11 +67,11 @@
       const label = (time, _, times) => (time % DAY === 0 ? day(time) : clock(time, times.some((each) => each % 60)));
       const across = kind === "curve"
         ? { values: (_, sizes) => sizes.map((size) => size && UNITS.bytes(size)), splits: (plot, _, least, most) => this.sizeTicks(plot, least, most), filter: (_, sizes) => sizes }
-        : { values: (_, times) => times.map(label), incrs: TIME_TICKS, space: 72 };
+        : { values: (_, times) => times.map(label), incrs: TIME_TICKS, space: 80 };
       const incrs = { bytes: POWERS_OF_TWO, count: WHOLE_TICKS }[unit];
       return {
         ...this.size(),
-        padding: [10, kind === "curve" ? 26 : 18, 0, 0],
+        padding: [10, 26, 0, 0],
         legend: { show: false },
         cursor: { drag: { x: false }, points: { show: false }, y: false },
         series: [{}, ...this.spec.series.map((each) => this.style(each)).reverse()],
