@@ -176,7 +176,9 @@ def test_misses_are_split_by_cause_and_the_curve_names_the_capacity_that_would_d
     assert "Raise the context cache" in root.get(f"{BOT}misses/").text
 
 
-@pytest.mark.parametrize(("bound", "advice"), [(2**15, "suits"), (None, "Hardly any"), (2**14, "2 MiB a pod would have")])
+@pytest.mark.parametrize(
+    ("bound", "advice"), [(2**15, "suits"), (None, "Hardly any"), (2**14, "2 MiB a pod would have")]
+)
 def test_more_capacity_is_not_advised_where_it_would_not_help(root, small, bound, advice):
     count_for(small, c.Counts(tokens_by_capacity=reused_within({bound: 500}, never=500)))
     assert advice in root.get(f"/api/v1{BOT}misses/").json()["curve"]["advice"]
