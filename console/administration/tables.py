@@ -16,7 +16,7 @@ _PAGE_SIZE = 50
 @dataclass(frozen=True)
 class Row:
     name: str
-    cells: list[object]
+    cells: dict[str, object]  # by heading
     links: dict[str, str]
     edit_url: str | None
     delete_url: str | None
@@ -26,7 +26,7 @@ class Row:
 class Table:
     resource: Resource
     noun: str
-    page: "Page[Any]"
+    page: Page[Any]
     rows: list[Row]
     new_url: str | None
 
@@ -41,13 +41,13 @@ def table_of(
         name, may_change = values["name"], editable and kind.is_changeable(row)
         return Row(
             name=name,
-            cells=[cell(values) for cell in resource.columns.values()],
+            cells={heading: cell(values) for heading, cell in resource.columns.items()},
             links={label: url(page, name) for label, page in resource.links.items()},
             edit_url=url(f"{resource.page}-edit", name) if may_change else None,
             delete_url=url(f"{resource.page}-delete", name) if may_change else None,
         )
 
     page = Paginator(kind.rows(), _PAGE_SIZE).get_page(request.GET.get("page"))
-    rows = list(map(row_of, page, kind.described(page)))
+    rows = list(map(row_of, page, kind.described(page), strict=True))
     may_add = editable and kind.has_room()
     return Table(resource, kind.noun, page, rows, url(f"{resource.page}-new") if may_add else None)

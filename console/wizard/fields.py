@@ -74,7 +74,7 @@ def catalogue_for(region: Region) -> list[tuple[str, list[CatalogueEntry]]]:
 
     def rank(family: str) -> tuple[bool, int]:
         sizes = [entry.known.weight_bytes for entry in families[family] if entry.known]
-        return bool(sizes), 0 if has_gpus else min(sizes, default=0)
+        return bool(sizes), 0 if has_gpus else max(sizes, default=0)
 
     return [(family, families[family]) for family in sorted(families, key=rank)]
 
