@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from benchmarks.pods import Pod, model_folder, own_address, running
 from inference.config.pod import PodConfig
@@ -114,7 +115,7 @@ def read_pairs(path: Path) -> list[Pair]:
     return [Pair(a, b, label == "1") for a, b, label in rows if label != "label" and a != "NS" != b]
 
 
-def rates(pairs: list[Pair], served: Sequence[bool]) -> Rates:
+def rates(pairs: list[Pair], served: ArrayLike) -> Rates:
     same, hit = np.array([pair.same for pair in pairs]), np.array(served)
     return Rates(float(hit[same].mean()), float(hit[~same].mean()))
 

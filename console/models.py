@@ -25,7 +25,7 @@ class ApiToken(Credential):
         return text
 
     @classmethod
-    def find(cls, text: str) -> "ApiToken | None":
+    def find(cls, text: str) -> ApiToken | None:
         return cls.objects.select_related("user").filter(digest=_digest(text)).first()
 
 

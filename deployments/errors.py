@@ -11,7 +11,7 @@ class Refused(Exception):
         self.errors = errors
 
     @classmethod
-    def field(cls, path: str, message: str) -> "Refused":
+    def field(cls, path: str, message: str) -> Refused:
         return cls({path: [message]})
 
 

@@ -32,7 +32,7 @@ class Home:
     network: IPv4Network
 
     @classmethod
-    def open(cls, path: Path) -> "Home":
+    def open(cls, path: Path) -> Home:
         file = path / _FILE
         if not file.exists():
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -44,7 +44,7 @@ class Home:
         return cls(path, identity.secret_key, IPv4Network(identity.network))
 
     @classmethod
-    def holding(cls, folder: Path) -> "Home":
+    def holding(cls, folder: Path) -> Home:
         return cls.open(next(path for path in folder.parents if (path / _FILE).exists()))
 
     @property

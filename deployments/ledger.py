@@ -142,6 +142,8 @@ def _taken_by_group(groups: list[ResourceGroup], but: Service | None) -> dict[in
     shares: dict[int, dict[int, list[int]]] = defaultdict(dict)
     for group, service, *parts in (*promised.order_by(), *held):
         if not but or service != but.pk:
-            shares[group][service] = list(map(max, parts, shares[group].get(service, parts)))
+            shares[group][service] = list(
+                map(max, parts, shares[group].get(service, parts), strict=True)
+            )
     sums = {pk: Amount(*map(sum, zip(*of.values(), strict=True))) for pk, of in shares.items()}
     return defaultdict(Amount, sums)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db.models import Manager
 
@@ -17,8 +17,6 @@ from deployments.weights.facts import ModelFacts
 from deployments.weights.lookup import look_up
 
 FIXED_FIELDS = ("name", "resource_group", "network.vpc", "network.vswitch")
-
-Place = TypeVar("Place", bound=Named)
 
 
 @dataclass(frozen=True)
@@ -147,7 +145,7 @@ def _changes_only_the_result_cache(service: Service, spec: ServiceSpec) -> bool:
     return service.intent == Intent.RUN and spec != service.spec == otherwise
 
 
-def place_named(places: Manager[Place], path: str, name: str) -> Place:
+def place_named[Place: Named](places: Manager[Place], path: str, name: str) -> Place:
     known = {place.name: place for place in places.all()}
     if name.lower() not in known:
         advice = f"Choose from: {', '.join(known)}" if known else "Ask an administrator to add one"

@@ -63,8 +63,8 @@ def _parse(text: str) -> object:
 class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         # A few nested aliases can stand for gigabytes.
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
-            raise _refusal(f"{_place(self.get_mark())}write the value out, or quote the *.")  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
+            raise _refusal(f"{_place(self.get_mark())}write the value out, or quote the *.")
         return super().compose_node(parent, index)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:

@@ -34,7 +34,7 @@ class Allowance:
 
 
 class Access:
-    def __init__(self, snapshot: Snapshot, previous: "Access | None" = None) -> None:
+    def __init__(self, snapshot: Snapshot, previous: Access | None = None) -> None:
         self._keys = {key.digest: key for key in snapshot.keys}
         spent = previous._allowances if previous else {}  # or each push would refill them
         self._allowances: dict[TenantKey, Allowance] = {

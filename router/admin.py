@@ -1,7 +1,6 @@
 """The admin address, where the console reads a replica's state and pushes snapshots."""
 
 import hmac
-from typing import TypeVar
 
 import msgspec
 
@@ -14,8 +13,6 @@ from router.insight.inspector import inspect
 from router.insight.trial import run_trial
 from router.replica import Replica
 from router.results.config import ENTRIES_PATH, REPORT_PATH, EntryQuery
-
-Query = TypeVar("Query")
 
 
 class Admin:
@@ -63,7 +60,7 @@ class Admin:
         return replica.state()
 
 
-async def _query(exchange: Exchange, kind: type[Query]) -> Query:
+async def _query[Query](exchange: Exchange, kind: type[Query]) -> Query:
     try:
         return msgspec.json.decode(await exchange.read_body(), type=kind)
     except ValueError as error:

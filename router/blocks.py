@@ -54,7 +54,7 @@ class Matches:
     """One prompt against pods of one kind. Those that hold the same runs are judged only once."""
 
     def __init__(
-        self, table: "BlockTable", runs: Runs, peer_bits: int, host_capacity: int, block_size: int
+        self, table: BlockTable, runs: Runs, peer_bits: int, host_capacity: int, block_size: int
     ) -> None:
         self._arguments = runs, peer_bits, host_capacity, block_size
         self._judged: dict[int, Match] = {}
@@ -121,7 +121,7 @@ class BlockTable:
         """Up to the first block that nobody holds."""
         shards = map(self._shards.__getitem__, map(_first_byte, block_ids))
         runs = []
-        for mask, run in itertools.groupby(map(dict.get, shards, block_ids)):
+        for mask, run in itertools.groupby(map(dict.get, shards, block_ids, strict=False)):
             if mask is None:
                 break
             runs.append((mask, len(list(run))))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 import msgspec
 
@@ -14,9 +14,6 @@ from router.stages import next_stage
 
 # Long prompts are tokenised one at a time, and wait for that before the queue's limits apply.
 MOST_PREPARING_BYTES = 128 * 2**20  # for each tenant
-
-Arguments = TypeVarTuple("Arguments")
-Result = TypeVar("Result")
 
 
 class Intake:
@@ -30,7 +27,7 @@ class Intake:
         """May change `body`."""
         return self.bounded(tenant, size, self._prepare, body, size, route, tenant, arrived)
 
-    async def bounded(
+    async def bounded[*Arguments, Result](
         self,
         tenant: str,
         size: int,

@@ -171,7 +171,7 @@ class Load:
             return
         amounts = timed[0]
         for more in timed[1:]:
-            amounts = tuple(map(operator.add, amounts, more))
+            amounts = tuple(map(operator.add, amounts, more, strict=False))
         rates.learn(amounts, seconds / self.slowness)
         error = math.log(seconds / rates.seconds(amounts)) - self._log_slowness
         self._log_slowness += _SLOWNESS_GAIN * max(-1.0, min(1.0, error))

@@ -4,15 +4,12 @@ import bisect
 import heapq
 import operator
 from collections.abc import Iterator
-from typing import Generic, TypeVar
 
 # Later requests go ahead of one for at most this many times the work that it needs more than they.
 AGING = 10
 
-T = TypeVar("T")
 
-
-class Place(Generic[T]):
+class Place[T]:
     __slots__ = ("arrived", "item", "share", "tenant", "work")
 
     def __init__(self, item: T, tenant: str, arrived: float, work: float, share: float) -> None:
@@ -23,11 +20,11 @@ class Place(Generic[T]):
         self.share = share  # of the queue's room
 
 
-def _rank(place: Place[T]) -> float:
+def _rank[T](place: Place[T]) -> float:
     return place.arrived + AGING * place.work
 
 
-class _Line(Generic[T]):
+class _Line[T]:
     """One tenant's requests."""
 
     def __init__(self, served: float) -> None:
@@ -42,7 +39,7 @@ class _Line(Generic[T]):
             yield served, place
 
 
-class Queue(Generic[T]):
+class Queue[T]:
     def __init__(self) -> None:
         self._lines: dict[str, _Line[T]] = {}
         self._served = 0.0  # the most of any tenant, also of those that have nothing held now

@@ -31,7 +31,7 @@ class Booking(msgspec.Struct, frozen=True, gc=False):
 class Decision(msgspec.Struct, frozen=True):
     """All that a pod was picked by. It holds only during the call that it is passed to."""
 
-    request: "Request"
+    request: Request
     candidates: Sequence[Candidate]
     chosen: Candidate
     rates: Rates

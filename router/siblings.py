@@ -79,7 +79,7 @@ class Siblings:
                         await reports.subscribe(CHANNEL)
                         tasks.create_task(self._listen(reports))
                         tasks.create_task(self._tell(redis))
-                except* (RedisError, OSError, msgspec.DecodeError):
+                except* RedisError, OSError, msgspec.DecodeError:
                     pass  # the mirror reports that Redis is away
                 await asyncio.sleep(RETRY_SECONDS)
 

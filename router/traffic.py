@@ -26,7 +26,7 @@ class Ticket(Request):
     last_block: bytes | None = None
     awaits_index = False
     waiter: asyncio.Future[None] | None = None
-    on_sent: Callable[["Ticket"], None]
+    on_sent: Callable[[Ticket], None]
     offers: Sequence[Candidate] = ()  # those that its pod was picked from, until it is counted
 
     def __init__(self, call: Call, candidates: Callable[[], list[Candidate]]) -> None:

@@ -146,11 +146,11 @@ class Engine:
             self._store(job, job.position + tokens)
         return chunks
 
-    def _schedule(self, run: "_Run") -> None:
+    def _schedule(self, run: _Run) -> None:
         self._run = run
         self._clock.at(run.began + run.steps * run.step_seconds, partial(self._finish, run))
 
-    def _finish(self, run: "_Run") -> None:
+    def _finish(self, run: _Run) -> None:
         if run is not self._run:
             return  # it was cut short
         self._steps += run.steps

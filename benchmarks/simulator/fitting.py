@@ -62,11 +62,13 @@ def _alone(run: Run, reply: Reply, start: float, end: float) -> bool:
 def _least_squares(rows: Sequence[Row]) -> list[float]:
     """Costs, none below zero, with the least relative error. They are improved in turn."""
     columns = list(zip(*([a / seconds for a in amounts] for amounts, seconds in rows), strict=True))
-    products = [[sum(map(float.__mul__, one, other)) for other in columns] for one in columns]
+    products = [
+        [sum(map(float.__mul__, one, other, strict=True)) for other in columns] for one in columns
+    ]
     sums = list(map(sum, columns))
     costs = [0.0] * len(columns)
     for _ in range(_SWEEPS):
         for at, row in enumerate(products):
-            error = sums[at] - sum(map(float.__mul__, row, costs))
+            error = sums[at] - sum(map(float.__mul__, row, costs, strict=True))
             costs[at] = max(0.0, costs[at] + error / row[at])
     return costs

@@ -93,7 +93,7 @@ class _AgentRequest(msgspec.Struct, rename={"tokens": "in"}):
     tokens: int = 0
     out: int = 0
     hash_ids: list[int] = []
-    requests: list["_AgentRequest"] = []
+    requests: list[_AgentRequest] = []
 
 
 def _conversations(parent: _AgentRequest) -> Iterator[list[_Turn]]:

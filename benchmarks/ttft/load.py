@@ -64,7 +64,7 @@ class Load:
     async def open_loop(self, requests: Iterable[Request], times: Sequence[float]) -> list[Reply]:
         """Sends each request at its time, whatever has become of the others."""
         async with self._http:
-            return await asyncio.gather(*map(self._ask, requests, times))
+            return await asyncio.gather(*map(self._ask, requests, times, strict=False))
 
     async def closed_loop(self, requests: Iterable[Request], callers: int) -> list[Reply]:
         """Each caller sends the next request as soon as it has an answer."""

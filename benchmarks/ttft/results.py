@@ -1,11 +1,8 @@
 """The results folder: one JSON file for each run, written when the run is whole."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
-
-Stored = TypeVar("Stored", bound=msgspec.Struct)
 
 
 class Reply(msgspec.Struct, kw_only=True):
@@ -83,7 +80,7 @@ class Results:
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.json"
 
-    def _read(self, name: str, kind: type[Stored]) -> Stored | None:
+    def _read[Stored: msgspec.Struct](self, name: str, kind: type[Stored]) -> Stored | None:
         file = self._path(name)
         return msgspec.json.decode(file.read_bytes(), type=kind) if file.exists() else None
 

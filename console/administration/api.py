@@ -16,7 +16,7 @@ class ResourceViewSet(viewsets.GenericViewSet[Any]):
 
     def list(self, request: Request, **address: str) -> Response:
         kind, _ = self.resource.open(request, address)
-        page = self.paginate_queryset(kind.rows())  # type: ignore[arg-type]
+        page = self.paginate_queryset(kind.rows())
         return self.get_paginated_response(kind.described(page or ()))
 
     def create(self, request: Request, **address: str) -> Response:

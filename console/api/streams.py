@@ -10,7 +10,7 @@ from console import seats
 
 CONTENT_TYPE = "text/event-stream"
 
-Events = Generator[tuple[str, object] | None, None, None]
+Events = Generator[tuple[str, object] | None]
 
 
 def respond(user_name: str, events: Events) -> StreamingHttpResponse:

@@ -109,7 +109,7 @@ def _result(request: Request, reply: httpx2.Response | httpx2.RequestError) -> R
     status = reply.status_code
     try:
         body = msgspec.json.decode(reply.content, type=dict[str, Any])
-    except (ValueError, msgspec.DecodeError):
+    except ValueError, msgspec.DecodeError:
         if reply.is_success:
             raise BatchError(f"{reply.url} does not answer in JSON. Check the URL.") from None
         body = {"error": {"message": reply.text or reply.reason_phrase}}

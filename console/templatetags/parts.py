@@ -55,7 +55,7 @@ def table_region(content: SafeString, label: str, classes: str = "") -> str:
 
 
 @register.inclusion_tag("parts/paging.html", takes_context=True)
-def paging(context: template.RequestContext, page: "Page[Any]") -> dict[str, Any]:
+def paging(context: template.RequestContext, page: Page[Any]) -> dict[str, Any]:
     return {"page": page, "query": context.request.GET}
 
 

@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar
 
 from django.db import models, transaction
 from django.utils.text import capfirst, slugify
@@ -16,9 +16,6 @@ from deployments.errors import Conflict, Refused
 from deployments.models import Region, Workspace
 from deployments.spec.fields import AnyCase, Section
 
-Parent = TypeVar("Parent")
-Row = TypeVar("Row", bound=models.Model)
-Settings = TypeVar("Settings", bound=Section)
 Values = dict[str, Any]  # by field, as the REST API gives and takes them
 
 _NAMED_USERS = 3
@@ -33,7 +30,7 @@ def _check_name(name: str) -> str:
 Name = Annotated[str, AnyCase, AfterValidator(_check_name)]
 
 
-class Kind(ABC, Generic[Parent, Row, Settings]):
+class Kind[Parent, Row: models.Model, Settings: Section](ABC):
     """`parent` is the place that holds them; for those that none holds, the user who asks."""
 
     noun: ClassVar[str]
@@ -45,7 +42,7 @@ class Kind(ABC, Generic[Parent, Row, Settings]):
         self.parent = parent
 
     @abstractmethod
-    def rows(self) -> "models.QuerySet[Row] | Sequence[Row]": ...
+    def rows(self) -> models.QuerySet[Row] | Sequence[Row]: ...
 
     def find(self, name: str) -> Row | None:
         return next((row for row in self.rows() if str(row).lower() == name.lower()), None)

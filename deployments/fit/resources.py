@@ -27,15 +27,15 @@ class Amount:
     cores: int = 0
     gpus: int = 0
 
-    def __add__(self, other: "Amount") -> "Amount":
+    def __add__(self, other: Amount) -> Amount:
         return Amount(*(a + b for a, b in zip(self._parts, other._parts, strict=True)))
 
-    def __mul__(self, count: int) -> "Amount":
+    def __mul__(self, count: int) -> Amount:
         return Amount(*(part * count for part in self._parts))
 
-    def __or__(self, other: "Amount") -> "Amount":
+    def __or__(self, other: Amount) -> Amount:
         """The larger of the two in each resource."""
-        return Amount(*map(max, self._parts, other._parts))
+        return Amount(*map(max, self._parts, other._parts, strict=True))
 
     @property
     def _parts(self) -> tuple[int, ...]:
@@ -76,10 +76,10 @@ class Room:
         )
         return min(free // needed for free, needed in pairs if needed)
 
-    def after(self, amount: Amount) -> "Room":
+    def after(self, amount: Amount) -> Room:
         return Room(self.capacity, self.taken + amount)
 
-    def within_quota(self) -> "Room":
+    def within_quota(self) -> Room:
         """With no more free memory than the workspace has left."""
         if "memory" not in self.quota.limits:
             return self

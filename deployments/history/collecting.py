@@ -79,7 +79,7 @@ def _ask(pod: Pod, report: str, secret: str) -> _Answer | None:
             return _Answer(pod, report, samples.of_traffic(router.traffic()))
         results = router.report()
         return _Answer(pod, report, samples.of_results(results), results)
-    except (PodUnreachable, RouterUnreachable):
+    except PodUnreachable, RouterUnreachable:
         return None  # its counts keep, and the next reading has them
 
 

@@ -163,7 +163,7 @@ class Times(Additive, frozen=True):
     @property
     def buckets(self) -> list[Bucket]:
         counts = self.counts or (0,) * (len(self.bounds) + 1)
-        return list(map(Bucket, (*self.bounds, None), counts))
+        return list(map(Bucket, (*self.bounds, None), counts, strict=False))
 
     @property
     def count(self) -> int:
@@ -226,7 +226,7 @@ class Counts(Additive, frozen=True):
         return self != NOTHING
 
     @property
-    def brief(self) -> "Counts":
+    def brief(self) -> Counts:
         """All that is kept for a model, a tenant or a pod."""
         return Counts(self.tokens, self.traffic, self.lookups, self.movement)
 

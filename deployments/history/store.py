@@ -36,7 +36,7 @@ class Subject:
     name: str = ""
 
     @classmethod
-    def of(cls, service: Service, kind: str = Kind.WHOLE, name: str = "") -> "Subject":
+    def of(cls, service: Service, kind: str = Kind.WHOLE, name: str = "") -> Subject:
         return cls(service.workspace_id, service.pk, kind, name)
 
     @property

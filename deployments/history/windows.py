@@ -41,7 +41,7 @@ class Window:
     until: int
 
     @classmethod
-    def named(cls, name: str | None) -> "Window":
+    def named(cls, name: str | None) -> Window:
         for each in RANGES:
             if each.name == (DEFAULT_RANGE if name is None else name):
                 return cls(each, now())

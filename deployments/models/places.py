@@ -35,7 +35,7 @@ class Region(Named):
 
 
 class WorkspaceQuerySet(models.QuerySet["Workspace"]):
-    def visible_to(self, user: User) -> "WorkspaceQuerySet":
+    def visible_to(self, user: User) -> WorkspaceQuerySet:
         return self.all() if user.is_superuser else self.filter(memberships__user=user)
 
 
@@ -54,7 +54,7 @@ class Workspace(Named):
         quota = {resource: getattr(self, f"max_{resource}") for resource in TITLES}
         return {resource: limit for resource, limit in quota.items() if limit is not None}
 
-    def grants(self, user: User, least: "Membership.Role") -> bool:
+    def grants(self, user: User, least: Membership.Role) -> bool:
         roles = Membership.Role.values
         enough = self.memberships.filter(user=user, role__in=roles[roles.index(least) :])
         return user.is_superuser or enough.exists()

@@ -44,9 +44,9 @@ def read(given: object) -> Request | str:
             return document
         request = _request(document)
         _check_length(request.as_json())
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise ValueError("This is nested too deeply.") from None
-    except (TypeError, UnicodeError):
+    except TypeError, UnicodeError:
         raise ValueError("This holds a value that JSON cannot carry.") from None
     return request
 
@@ -89,7 +89,7 @@ def _parsed(text: str) -> object:
         fault = f"Line {error.lineno}, column {error.colno} of the JSON: {error.msg}."
     try:
         return ast.literal_eval(text)  # as Python prints it
-    except (SyntaxError, ValueError, TypeError):
+    except SyntaxError, ValueError, TypeError:
         raise ValueError(fault) from None
 
 

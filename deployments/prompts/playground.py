@@ -34,9 +34,7 @@ def tenant_of(user_name: str) -> str:
     return TRIAL_TENANT_PREFIX + user_name
 
 
-def turn(
-    service: Service, user_name: str, chat: Mapping[str, Any]
-) -> Generator[Event | None, None, None]:
+def turn(service: Service, user_name: str, chat: Mapping[str, Any]) -> Generator[Event | None]:
     """Ends with `done` or `error`. Closing it aborts the engine's request.
 
     It yields None while nothing happens, so that the caller can find out if its reader has left.
@@ -47,7 +45,7 @@ def turn(
     return _events(serving.require_routers(service)[0], tenant_of(user_name), body)
 
 
-def _events(router: RouterClient, tenant: str, body: bytes) -> Generator[Event | None, None, None]:
+def _events(router: RouterClient, tenant: str, body: bytes) -> Generator[Event | None]:
     # A loop of its own, since only a task can be cancelled in the middle of a read.
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         heard: asyncio.Queue[Event] = asyncio.Queue()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import msgspec
 
@@ -14,17 +13,18 @@ from router.results.config import TIERS, EntryQuery, EntrySummary, Report, Seman
 
 MOST_LISTED = 100
 
-Answer = TypeVar("Answer")
 Reports = dict[str, Report | None]  # by replica
 
 
 @dataclass(frozen=True)
-class Listing(Generic[Answer]):
+class Listing[Answer]:
     results: list[Answer]
     unanswered: list[str]  # replicas whose share is missing
 
 
-def ask(routers: Iterable[Pod], call: Callable[[RouterClient], Answer]) -> dict[str, Answer | None]:
+def ask[Answer](
+    routers: Iterable[Pod], call: Callable[[RouterClient], Answer]
+) -> dict[str, Answer | None]:
     """Side by side, so that a frozen replica delays no other. None where one does not answer."""
 
     def answer_of(client: RouterClient) -> Answer | None:
@@ -38,7 +38,7 @@ def ask(routers: Iterable[Pod], call: Callable[[RouterClient], Answer]) -> dict[
         return dict(zip(clients, pool.map(answer_of, clients.values()), strict=True))
 
 
-def ask_serving(
+def ask_serving[Answer](
     service: Service, call: Callable[[RouterClient], Answer]
 ) -> dict[str, Answer | None]:
     """Does not wait for a replica that has already failed its health probe."""

@@ -97,7 +97,7 @@ class Section(BaseModel):
             raise Refused(errors) from None
 
     @classmethod
-    def section_at(cls, path: str) -> type["Section"]:
+    def section_at(cls, path: str) -> type[Section]:
         """The section that holds the field at a dotted path."""
         section: Any = cls
         for name in path.split(".")[:-1]:

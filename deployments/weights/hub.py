@@ -58,7 +58,8 @@ def download(
 
     class Progress(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **options | {"disable": False, "mininterval": 0.5})
+            options.update(disable=False, mininterval=0.5)
+            super().__init__(*args, **options)
 
         def display(self, *args: Any, **options: Any) -> None:
             pass

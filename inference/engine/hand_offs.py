@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from vllm.v1.kv_offload.base import ReqContext
@@ -27,8 +27,6 @@ logger = logging.getLogger(__name__)
 
 UTILITY = "advance_keepwarm_hand_off"
 _POLL_SECONDS = 0.005
-
-T = TypeVar("T")
 
 
 async def hand_off(engine_client: Any, bequest: Bequest | None) -> None:
@@ -83,7 +81,7 @@ class HandOffs:
         source = "a pod that is leaving" if bequest else "its peers"
         logger.info("Took %d blocks from %s in %.1f s.", blocks, source, time.monotonic() - started)
 
-    def _on_scheduler(self, call: Callable[[], T]) -> T:
+    def _on_scheduler[T](self, call: Callable[[], T]) -> T:
         result: Future[T] = Future()
         self._calls.put((call, result))
         return result.result()

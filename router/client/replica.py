@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Iterator
-from typing import TypeVar
 from urllib.parse import quote
 
 import httpx2
@@ -29,8 +28,6 @@ INSPECT_SECONDS = 30
 
 # Each call would otherwise build one of its own, which takes longer than the call.
 _TLS = httpx2.create_ssl_context(trust_env=False)
-
-Answer = TypeVar("Answer")
 
 
 class RouterUnreachable(Exception):
@@ -100,7 +97,7 @@ class RouterClient:
             async for data in reply.aiter_bytes():
                 yield data
 
-    def _call(
+    def _call[Answer](
         self,
         method: str,
         path: str,

@@ -19,7 +19,7 @@ _READ_AHEAD_BYTES = 2**18
 
 
 class Caller(asyncio.Protocol):
-    def __init__(self, handler: Handler, callers: set["Caller"], batch: Batch) -> None:
+    def __init__(self, handler: Handler, callers: set[Caller], batch: Batch) -> None:
         self._handler = handler
         self._callers = callers
         self._batch = batch

@@ -79,7 +79,7 @@ def _is_reordered(first: object, second: object) -> bool:
         return False
     try:
         return _canonical(msgspec.json.decode(first)) == _canonical(msgspec.json.decode(second))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
 
 

@@ -34,7 +34,7 @@ class Prompt(msgspec.Struct):
     salt: str = ""
 
     @classmethod
-    def guess(cls, size: int) -> "Prompt":
+    def guess(cls, size: int) -> Prompt:
         return cls(size // _BYTES_PER_GUESSED_TOKEN, [], exact=False)
 
     @property

@@ -82,7 +82,7 @@ class ChatTemplate:
         messages, _, _ = conversation([{"role": r, "content": "t"} for r in roles], self._as_parts)
         try:
             return self._environment.render_template(name, **self._variables, messages=messages)
-        except (TemplateError, ValueError, TypeError):
+        except TemplateError, ValueError, TypeError:
             return ""
 
 

@@ -14,7 +14,7 @@ from router.results.forms.replies import UNREADABLE, is_finished, send_whole, to
 from router.results.inquiry import Inquiry
 from router.results.near.search import Search
 from router.results.sensitive import OverBudgetError
-from router.results.work import Result, in_thread, inline_if_small
+from router.results.work import in_thread, inline_if_small
 from router.routes import EMBEDDINGS_PATH
 
 _USAGE_TOO = {"include_usage": True, "continuous_usage_stats": False}
@@ -141,5 +141,5 @@ class Answer:
             inquiry.size, self._policy.keys.of, inquiry.tenant, inquiry.route, self._body
         )
 
-    def _bounded(self, work: Callable[[], Awaitable[Result]]) -> Awaitable[Result]:
+    def _bounded[Result](self, work: Callable[[], Awaitable[Result]]) -> Awaitable[Result]:
         return self._cache.intake.bounded(self._inquiry.tenant, self._inquiry.size, work)

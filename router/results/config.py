@@ -148,7 +148,7 @@ class EntrySummary(msgspec.Struct, frozen=True, kw_only=True):
     hits: int
 
 
-def compile_pattern(pattern: str) -> "re2._Regexp":
+def compile_pattern(pattern: str) -> re2._Regexp:
     """RE2 never backtracks, so no pattern can take more than linear time. Raises ValueError."""
     options = re2.Options()
     options.log_errors = False

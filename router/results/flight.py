@@ -63,7 +63,7 @@ class Flight:
         self._past: bytearray | None = bytearray()
         self._usage_event = self._last_event = b""
 
-    def start(self, work: Callable[["Flight"], Awaitable[None]]) -> asyncio.Task[Outcome | Refusal]:
+    def start(self, work: Callable[[Flight], Awaitable[None]]) -> asyncio.Task[Outcome | Refusal]:
         """`work` has a pod answer this flight, and then settles its `outcome`."""
         self._task = asyncio.create_task(self._fly(work))
         return self._task
@@ -137,7 +137,7 @@ class Flight:
             with contextlib.suppress(*UNREADABLE):
                 outcome.body = msgspec.json.encode(fold.whole())
 
-    async def _fly(self, work: Callable[["Flight"], Awaitable[None]]) -> Outcome | Refusal:
+    async def _fly(self, work: Callable[[Flight], Awaitable[None]]) -> Outcome | Refusal:
         try:
             await work(self)
         except Refusal as refusal:

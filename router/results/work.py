@@ -3,22 +3,21 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
 
 INLINE_BYTES = 2**15
 
-Arguments = TypeVarTuple("Arguments")
-Result = TypeVar("Result")
 
 # Two, so that one huge prompt or image does not hold up all the others.
 _workers = ThreadPoolExecutor(2, thread_name_prefix="results")
 
 
-def in_thread(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Awaitable[Result]:
+def in_thread[*Arguments, Result](
+    work: Callable[[*Arguments], Result], *arguments: *Arguments
+) -> Awaitable[Result]:
     return asyncio.get_running_loop().run_in_executor(_workers, work, *arguments)
 
 
-async def inline_if_small(
+async def inline_if_small[*Arguments, Result](
     size: int, work: Callable[[*Arguments], Result], *arguments: *Arguments
 ) -> Result:
     return work(*arguments) if size <= INLINE_BYTES else await in_thread(work, *arguments)

@@ -42,7 +42,7 @@ class Supervisor:
         self._home = home
         self.log_path = home.path / "supervisor.log"
 
-    def launch(self) -> "subprocess.Popen[bytes]":
+    def launch(self) -> subprocess.Popen[bytes]:
         """Starts supervisord with no programs, in a session that the terminal's signals miss."""
         self.forget_programs()
         digest = hashlib.sha1(self._home.password("supervisor").encode()).hexdigest()

@@ -23,7 +23,7 @@ Report = Callable[[str, float | None], None]
 
 _ENGINE_DISK = {"cpu": 8 * GIB, "cuda": 12 * GIB}
 _OLDEST_GLIBC = (2, 35)
-_NEWEST_PYTHON = (3, 14)
+_ENGINE_PYTHON = "3.14"  # the newest that vLLM has a build for
 _UV_DOWNLOAD = re.compile(r"\s*Download(?:ing (\S+) \((.+)\)|ed (\S+))")
 
 
@@ -50,8 +50,9 @@ def engine_python(cache: Path, chosen: Path | None, device: Device, report: Repo
         require_disk(cache, _ENGINE_DISK[device], "Installing vLLM", "KEEPWARM_CACHE")
         # Kept until the end, so that an interrupted install does not download everything again.
         downloads = folder.with_name(f"{folder.name}-downloads")
-        python = Path(sys.base_prefix, "bin", f"python3.{sys.version_info.minor}")
-        _uv(["venv", "--python", str(python), str(folder)], downloads, report)
+        own = Path(sys.base_prefix, "bin", f"python{_ENGINE_PYTHON}")
+        python = str(own) if own.exists() else _ENGINE_PYTHON  # which uv finds, or downloads
+        _uv(["venv", "--python", python, str(folder)], downloads, report)
         options = ["--no-deps", "--require-hashes", "--compile-bytecode", "-r", str(lock)]
         _uv(["pip", "install", "--python", str(folder), *options], downloads, report)
         if device == "cpu":
@@ -95,8 +96,6 @@ def _require_supported_machine(device: Device) -> None:
         lacks = f"an x86-64 processor, and this is {platform.machine()}"
     elif libc != "glibc" or tuple(map(int, version.split("."))) < _OLDEST_GLIBC:
         lacks = f"glibc {'.'.join(map(str, _OLDEST_GLIBC))} or later, and this has {libc} {version}"
-    elif sys.version_info[:2] > _NEWEST_PYTHON:
-        lacks = f"Python {'.'.join(map(str, _NEWEST_PYTHON))} or earlier"
     elif device == "cpu" and "avx2" not in Path("/proc/cpuinfo").read_text():
         lacks = "a GPU, or a processor with AVX2"
     else:

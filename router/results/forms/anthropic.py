@@ -60,7 +60,8 @@ def events(reply: Reply, manner: Manner) -> bytes:
 
 def _events(reply: Reply) -> Iterator[Reply]:
     usage = reply["usage"]
-    start = reply | dict.fromkeys(_ENDING) | {"content": [], "usage": usage | {"output_tokens": 0}}
+    unended: Reply = dict.fromkeys(_ENDING)
+    start: Reply = reply | unended | {"content": [], "usage": usage | {"output_tokens": 0}}
     yield {"type": "message_start", "message": start}
     for index, block in enumerate(reply["content"]):
         texts = [name for name in _TEXT_FIELDS if block.get(name)]

@@ -49,7 +49,7 @@ def is_json(text: str) -> bool:
     """An object or an array, and nothing else."""
     try:
         return text.lstrip().startswith(("{", "[")) and json.loads(text, parse_int=str) is not None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
 
 

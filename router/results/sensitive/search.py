@@ -18,7 +18,7 @@ _SHORT_VALUE = 6  # a shorter one is repeated only where it is a whole word or n
 @dataclass
 class Search:
     kinds: frozenset[SensitiveKind]
-    patterns: "list[re2._Regexp]"
+    patterns: list[re2._Regexp]
     fields: Fields | None
     budget: Budget
     values: set[str] = field(default_factory=set)  # that declared fields have had so far

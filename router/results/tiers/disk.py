@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from router.results.config import Space, Tier
 from router.results.entry import Entry
@@ -21,7 +20,6 @@ from router.results.tiers.waiting import SLICE_SECONDS, within
 from router.results.tiers.worker import Worker
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
 
 TIDY_SECONDS = 1.0
 PROBLEM_SECONDS = 30.0  # for which a failure is shown
@@ -118,7 +116,7 @@ class DiskTier:
         self._reader.stop()
         self._writer.stop()
 
-    async def _read(self, query: Callable[[Database], T]) -> T | None:
+    async def _read[T](self, query: Callable[[Database], T]) -> T | None:
         if not (folder := self._in_use):
             return None
 

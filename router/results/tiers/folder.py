@@ -12,14 +12,11 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from router.results.entry import Entry
 from router.results.tiers.backlog import Write
 from router.results.tiers.database import Database
 from router.results.tiers.record import FORMAT, footprint
-
-T = TypeVar("T")
 
 CHECKPOINT_SECONDS = 10.0  # the longest that the log keeps the bytes of a deleted entry
 
@@ -46,7 +43,7 @@ class Folder:
     def is_open(self) -> bool:
         return self._writer is not None
 
-    def read(self, query: Callable[[Database], T]) -> T | None:
+    def read[T](self, query: Callable[[Database], T]) -> T | None:
         writer = self._writer
         if self._reader and (writer is None or writer.path != self._reader.path):
             self.close_reader()

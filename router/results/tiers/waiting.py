@@ -3,16 +3,13 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 SLICE_SECONDS = 0.001
 _GRACE_SECONDS = 0.002
 _GRACES = 3  # turns of the loop in which a command is written, and its reply read and handed over
 
 
-async def within(
+async def within[T](
     answer: asyncio.Future[T | None], seconds: float, on_timeout: Callable[[], None] | None = None
 ) -> T | None:
     """The answer, or None once the time has run out."""
@@ -37,7 +34,7 @@ async def within(
         timer.cancel()
 
 
-async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:
+async def in_slices[T](items: Iterable[T]) -> AsyncIterator[T]:
     """Leaves at least half of the loop's time to requests."""
     pause_at = time.monotonic() + SLICE_SECONDS
     for item in items:

@@ -9,11 +9,9 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from router.results.tiers.waiting import within
-
-T = TypeVar("T")
 
 
 class Worker:
@@ -25,13 +23,13 @@ class Worker:
         self._calls = queue.SimpleQueue()
         threading.Thread(target=self._work, name=name, daemon=True).start()
 
-    def run(self, call: Callable[[], T]) -> asyncio.Future[T | None]:
+    def run[T](self, call: Callable[[], T]) -> asyncio.Future[T | None]:
         """The answer is None if the call fails."""
         answer: asyncio.Future[T | None] = self._loop.create_future()
         self._calls.put((call, answer))
         return answer
 
-    async def ask(self, call: Callable[[], T], seconds: float) -> T | None:
+    async def ask[T](self, call: Callable[[], T], seconds: float) -> T | None:
         """Once one call has run out of time, no other waits until the thread moves again."""
         if self.stalled:
             return None

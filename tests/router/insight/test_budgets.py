@@ -24,7 +24,7 @@ def test_a_tally_adds_up_and_never_falls_however_wild_the_estimates():
             tally.found[chance.randrange(4)] += chance.choice([0, 0, 0.4, 300])
         tally.settle(total)
         assert sum(tally.counts) == total
-        assert all(map(operator.le, before, tally.counts))
+        assert all(map(operator.le, before, tally.counts, strict=False))
 
 
 def test_the_curves_memory_levels_off_under_prompts_that_never_repeat():

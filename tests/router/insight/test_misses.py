@@ -36,7 +36,7 @@ def causes_of(router, body, tenant="acme"):
 def capacities_of(router, body):
     before = router.admin.traffic().tokens_by_capacity
     router.post(CHAT, body).raise_for_status()
-    counts = map(operator.sub, router.admin.traffic().tokens_by_capacity, before)
+    counts = map(operator.sub, router.admin.traffic().tokens_by_capacity, before, strict=False)
     return {bound: n for bound, n in zip(CAPACITY_BOUNDS, counts, strict=False) if n}
 
 
