@@ -15,9 +15,9 @@ from typing import Any
 import httpx2
 import msgspec
 import redis
-from huggingface_hub import snapshot_download
 
 import inference
+from deployments.weights.hub import describe_hub_model, download
 from inference.client import PodClient, remove_leftovers
 from inference.config.pod import PodConfig
 from inference.index import Tier, block_hashes, block_id, blocks_key
@@ -31,7 +31,7 @@ TIER_NAMES = ("device", "host", "peer", "computed")
 def model_folder(model: str) -> str:
     if Path(model).is_dir():
         return model
-    return snapshot_download(model, allow_patterns=["*.json", "*.txt", "*.jinja", "*.safetensors"])
+    return str(download(describe_hub_model(model, None), lambda *_: None))
 
 
 def own_address() -> tuple[str, int, int]:

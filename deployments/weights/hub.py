@@ -29,6 +29,8 @@ _UNREACHABLE = (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.Local
 _FAILURES = (*_UNREACHABLE, errors.HfHubHTTPError, errors.HFValidationError)
 
 disable_progress_bars()  # progress is reported in the service's status
+# Mirrors advise a timeout of decades, and httpcore2 overflows on one of more than 24 days.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
 
 
 def describe_hub_model(model: str, revision: str | None, token: str | None = None) -> ModelFacts:
