@@ -30,8 +30,9 @@ class Life(msgspec.Struct, frozen=True):
     def begin(cls, config: PodConfig) -> Self:
         folder = tempfile.mkdtemp(prefix=f"{_label(config)}-", dir=_TEMPORARY)
         life = cls(config, secrets.token_hex(8), folder)
-        # It holds the service's secret, so it stays in this process's memory and off the disk.
-        memory = os.memfd_create("life")
+        # It holds the service's secret, so it stays in memory, with no name, while this process
+        # lives. Portable builds of Python lack os.memfd_create.
+        memory = os.open(_SHARED_MEMORY, os.O_TMPFILE | os.O_RDWR, 0o600)
         os.write(memory, msgspec.json.encode(life))
         life.path.symlink_to(f"/proc/{os.getpid()}/fd/{memory}")
         return life

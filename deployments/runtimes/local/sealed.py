@@ -1,6 +1,7 @@
 """A program's secrets: encrypted in its folder, and in clear only in memory once it runs."""
 
 import os
+import tempfile
 from pathlib import Path
 
 from cryptography.fernet import InvalidToken
@@ -26,7 +27,7 @@ def unseal(sealed: str, folder: Path) -> bytes | None:
 
 def become_input(content: bytes) -> None:
     """Makes it this process's standard input, which outlasts an exec."""
-    with os.fdopen(os.memfd_create("input"), "wb") as memory:
+    with tempfile.TemporaryFile(dir="/dev/shm") as memory:
         memory.write(content)
         memory.seek(0)
         os.dup2(memory.fileno(), 0)
