@@ -18,6 +18,7 @@ class Capacity:
     memory: int
     shared_memory: int  # the part of `memory` that context caches can use
     gpus: tuple[Gpu, ...] = ()
+    trouble: str = ""  # why a cluster cannot be read now. The rest is then as it was last seen.
 
 
 @dataclass(frozen=True)

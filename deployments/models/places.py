@@ -19,11 +19,16 @@ class Named(models.Model):
 
 
 class Region(Named):
-    LOCAL = "local"
+    LOCAL, KUBERNETES = "local", "kubernetes"
 
     name = models.SlugField(max_length=40, unique=True)
     title = models.CharField(max_length=80)
-    runtime = models.CharField(max_length=20, choices=[(LOCAL, "This machine")])
+    runtime = models.CharField(
+        max_length=20, choices=[(LOCAL, "This machine"), (KUBERNETES, "Kubernetes")]
+    )
+    # Empty for the cluster that the console runs in, which it calls with its pod's account.
+    encrypted_kubeconfig = models.TextField(blank=True, default="")
+    cluster_settings = models.JSONField(default=dict, blank=True)  # what differs from the defaults
 
     class Meta(Named.Meta):
         constraints = [
@@ -32,6 +37,10 @@ class Region(Named):
                 fields=["runtime"], condition=models.Q(runtime="local"), name="one_local_region"
             )
         ]
+
+    @property
+    def is_cluster(self) -> bool:
+        return self.runtime == self.KUBERNETES
 
 
 class WorkspaceQuerySet(models.QuerySet["Workspace"]):
@@ -83,10 +92,17 @@ class Membership(models.Model):
 class ResourceGroup(Named):
     """Null stands for every core, and for the memory or GPUs that no group has set aside."""
 
+    NVIDIA_GPU = "nvidia.com/gpu"
+
     region = models.ForeignKey(Region, models.PROTECT, related_name="resource_groups")
     cores = models.JSONField(null=True, blank=True)  # core numbers
     memory = models.PositiveBigIntegerField(null=True, blank=True)
-    gpus = models.JSONField(null=True, blank=True)  # UUIDs
+    gpus = models.JSONField(null=True, blank=True)  # UUIDs. Empty, it uses no GPU.
+    # On a cluster. The first two are as a pod's spec takes them.
+    node_selector = models.JSONField(default=dict, blank=True)
+    tolerations = models.JSONField(default=list, blank=True)
+    gpu_resource = models.CharField(max_length=317, default=NVIDIA_GPU)
+    gpu_memory = models.PositiveBigIntegerField(null=True, blank=True)  # else by the nodes' labels
 
     class Meta(Named.Meta):
         unique_together = [("region", "name")]
@@ -94,7 +110,8 @@ class ResourceGroup(Named):
 
 class Vpc(Named):
     region = models.ForeignKey(Region, models.PROTECT, related_name="vpcs")
-    cidr = models.CharField(max_length=43)
+    cidr = models.CharField(max_length=43, blank=True)  # on this machine
+    namespace = models.CharField(max_length=63, blank=True, default="")  # on a cluster
 
     class Meta(Named.Meta):
         unique_together = [("region", "name")]
@@ -103,7 +120,8 @@ class Vpc(Named):
 
 class VSwitch(Named):
     vpc = models.ForeignKey(Vpc, models.PROTECT, related_name="vswitches")
-    cidr = models.CharField(max_length=43)
+    cidr = models.CharField(max_length=43, blank=True)  # on this machine
+    zone = models.CharField(max_length=63, blank=True, default="")  # on a cluster; empty for any
 
     class Meta(Named.Meta):
         unique_together = [("vpc", "name")]

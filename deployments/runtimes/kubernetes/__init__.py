@@ -1,0 +1,1 @@
+"""The runtime of a region that is a Kubernetes cluster."""
