@@ -1,11 +1,16 @@
 """Reads Keepwarm's settings from environment variables. An empty one counts as unset."""
 
 import os
+import sqlite3
 from pathlib import Path
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
+
+import dj_database_url
 
 from deployments.errors import SetupError
 from deployments.home import Home
+
+_SHORTEST_KEY = 32
 
 
 def text(name: str, default: str = "") -> str:
@@ -43,12 +48,51 @@ def console_url_file() -> Path:
 
 def home() -> Home:
     folder = home_folder()
+    if secret_key := text("KEEPWARM_SECRET_KEY"):
+        if len(secret_key) < _SHORTEST_KEY:
+            raise SetupError(
+                f"KEEPWARM_SECRET_KEY has {len(secret_key)} characters, and needs "
+                f"{_SHORTEST_KEY}. Make one with `openssl rand -hex 32`."
+            )
+        return Home.of_key(folder, secret_key)
     try:
         return Home.open(folder)
     except OSError as error:
         raise SetupError(
             f"Cannot keep data in {folder}: {error.strerror}. Set KEEPWARM_HOME to another folder."
         ) from error
+
+
+def database(home: Home) -> dj_database_url.DBConfig:
+    address = text("DATABASE_URL", f"sqlite:///{quote(str(home.path))}/keepwarm.sqlite3")
+    try:
+        found = dj_database_url.parse(address, conn_max_age=600, conn_health_checks=True)
+    except ValueError:  # which might quote the password
+        raise SetupError(
+            "DATABASE_URL cannot be read. Write it as postgres://USER:PASSWORD@HOST/NAME, "
+            "with any / ? # or @ in the password percent-encoded."
+        ) from None
+    if found["ENGINE"].endswith("postgresql"):
+        # Without these, a thread would wait for many minutes on a server that has gone.
+        patience = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
+        found["OPTIONS"] = patience | found.get("OPTIONS", {})
+    elif not home.has_folder:
+        raise SetupError("With KEEPWARM_SECRET_KEY, set DATABASE_URL to a PostgreSQL database.")
+    elif found["ENGINE"].endswith("sqlite3"):
+        # Before 3.51.3, a rare race between processes can corrupt a database in WAL mode.
+        journal = "WAL" if sqlite3.sqlite_version_info >= (3, 51, 3) else "TRUNCATE"
+        found["OPTIONS"] = {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": f"PRAGMA journal_mode={journal}",
+        }
+    return found
+
+
+def broker_url(home: Home) -> str:
+    if not (home.has_folder or text("CELERY_BROKER_URL")):
+        raise SetupError("With KEEPWARM_SECRET_KEY, set CELERY_BROKER_URL to a Redis.")
+    return text("CELERY_BROKER_URL", home.broker_url)
 
 
 def port(name: str, default: int) -> int:

@@ -1,12 +1,8 @@
 """Django's settings. docs/operating.md lists the environment variables behind them."""
 
 import socket
-import sqlite3
 from datetime import timedelta
 from pathlib import Path
-from urllib.parse import quote
-
-import dj_database_url
 
 from console import environment
 from deployments.runtimes.local import machine
@@ -31,6 +27,7 @@ KEEPWARM_PUBLIC_HOST = _public.hostname if _public else socket.gethostname()
 SECRET_KEY = HOME.secret_key
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _own_host, str(KEEPWARM_PUBLIC_HOST)]
 ALLOWED_HOSTS += machine.addresses()
+ALLOWED_HOSTS += environment.text("KEEPWARM_ALLOWED_HOSTS").replace(",", " ").split()
 CSRF_TRUSTED_ORIGINS = [KEEPWARM_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = KEEPWARM_URL.startswith("https:")
 # Cookies ignore the port, so two homes on one host would sign each other out.
@@ -114,21 +111,9 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ROOT / "static"]
 
-_own_database = f"sqlite:///{quote(str(HOME.path))}/keepwarm.sqlite3"
-_database = dj_database_url.parse(
-    environment.text("DATABASE_URL", _own_database), conn_max_age=600, conn_health_checks=True
-)
-if _database["ENGINE"].endswith("sqlite3"):
-    # Before 3.51.3, a rare race between processes can corrupt a database in WAL mode.
-    _journal = "WAL" if sqlite3.sqlite_version_info >= (3, 51, 3) else "TRUNCATE"
-    _database["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 20,
-        "init_command": f"PRAGMA journal_mode={_journal}",
-    }
-DATABASES = {"default": _database}
+DATABASES = {"default": environment.database(HOME)}
 
-CELERY_BROKER_URL = environment.text("CELERY_BROKER_URL", HOME.broker_url)
+CELERY_BROKER_URL = environment.broker_url(HOME)
 CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 1}
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_IGNORE_RESULT = True

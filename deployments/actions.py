@@ -159,7 +159,7 @@ def _audit(service: Service, verb: str, detail: str = "") -> None:
 def _changing(service: Service, must_be_unchanged: bool = False) -> Iterator[Service]:
     """The service as it is stored now, saved afterwards under a new generation."""
     with allocation.region_locked(service.workspace.region_id):
-        stored = Service.objects.select_for_update().filter(pk=service.pk).first()
+        stored = Service.objects.locked().filter(pk=service.pk).first()
         if not stored or stored.intent == Intent.DELETE:
             raise Conflict(f"{service.name} is being deleted.")
         if must_be_unchanged and stored.generation != service.generation:

@@ -30,6 +30,12 @@ class Home:
     path: Path
     secret_key: str = field(repr=False)
     network: IPv4Network
+    has_folder: bool = True
+
+    @classmethod
+    def of_key(cls, path: Path, secret_key: str) -> Home:
+        """For a console whose parts run apart. Nothing is kept at `path`, or run at `network`."""
+        return cls(path, secret_key, IPv4Network("127.0.0.0/22"), has_folder=False)
 
     @classmethod
     def open(cls, path: Path) -> Home:

@@ -61,7 +61,7 @@ def _told_to_routers(service: Service) -> Iterator[None]:
     """Undone if the routers' file cannot be written, so that no key looks revoked and works."""
     try:
         with transaction.atomic():
-            if not Service.objects.select_for_update().filter(pk=service.pk).exists():
+            if not Service.objects.locked().filter(pk=service.pk).exists():
                 raise Conflict(f"{service.name} has been deleted.")
             yield
             snapshots.store(service)

@@ -14,11 +14,6 @@ def read_last_counters() -> None:
         collect(service)
 
 
-def release_leases() -> None:
-    """This machine has one worker, so a lease that it finds at its start is a dead one's."""
-    Service.objects.filter(**_LOCAL).update(leased_until=timezone.now())
-
-
 def note_outage() -> None:
     """Call it while no process runs. The reconciler then starts what should run."""
     now = timezone.now()

@@ -33,7 +33,7 @@ def publish(service: Service) -> dict[str, ReplicaState | None]:
 def store(service: Service, rewrite: bool = False) -> Snapshot:
     # The file is written under the lock, so that an older snapshot never replaces a newer one.
     with transaction.atomic():
-        service = Service.objects.select_for_update().get(pk=service.pk)
+        service = Service.objects.locked().get(pk=service.pk)
         generations.prune(service)
         content = _content(service)
         digest = hashlib.sha256(msgspec.json.encode(content)).hexdigest()

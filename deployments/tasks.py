@@ -2,9 +2,10 @@
 
 from celery import shared_task
 from celery.signals import worker_ready
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from deployments import audit, power
+from deployments import audit
 from deployments.history import store
 from deployments.models import Service
 from deployments.reconciler.lease import reconcile_under_lease
@@ -12,14 +13,14 @@ from deployments.reconciler.lease import reconcile_under_lease
 
 @shared_task(expires=10)
 def reconcile(service_id: int) -> None:
-    reconcile_under_lease(service_id)
+    # Sweeps queue a service for as long as it is due, and one pass answers them all.
+    if _due().filter(pk=service_id).exists():
+        reconcile_under_lease(service_id)
 
 
 @shared_task(expires=2)
 def sweep() -> None:
-    now = timezone.now()
-    due = Service.objects.filter(check_at__lte=now, leased_until__lte=now)
-    for service_id in due.values_list("pk", flat=True):
+    for service_id in _due().order_by("check_at").values_list("pk", flat=True):
         reconcile.delay(service_id)
 
 
@@ -30,6 +31,9 @@ def tidy() -> None:
 
 
 @worker_ready.connect
-def _take_over(**_: object) -> None:
-    power.release_leases()
+def _tidy_at_start(**_: object) -> None:
     tidy.delay()  # a console that never runs for an hour is tidied too
+
+
+def _due() -> QuerySet[Service]:
+    return Service.objects.filter(check_at__lte=timezone.now())

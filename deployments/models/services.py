@@ -52,6 +52,12 @@ class Role(models.TextChoices):
     EMBEDDER = "embedder", "Embedder"
 
 
+class ServiceQuerySet(models.QuerySet["Service"]):
+    def locked(self) -> ServiceQuerySet:
+        # A plain FOR UPDATE also stops others from adding the service's events, and can deadlock.
+        return self.select_for_update(no_key=True)
+
+
 class Service(Named, Promised):
     uid = models.UUIDField(default=uuid.uuid4, unique=True)
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="services")
@@ -84,7 +90,8 @@ class Service(Named, Promised):
     snapshot_version = models.PositiveBigIntegerField(default=0)
     snapshot_digest = models.CharField(max_length=64, default="")
     check_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
-    leased_until = models.DateTimeField(default=timezone.now)
+
+    objects = ServiceQuerySet.as_manager()
 
     class Meta(Named.Meta):
         unique_together = [("workspace", "name")]

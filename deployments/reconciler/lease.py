@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from deployments.locks import lock
 from deployments.models import Intent, Service, Status
 from deployments.reconciler.running import keep_running
 from deployments.reconciler.status import Verdict
@@ -14,20 +15,15 @@ from deployments.runtimes.registry import runtime_of
 
 logger = logging.getLogger(__name__)
 
-_LEASE = timedelta(seconds=60)
 _STEADY_INTERVAL = timedelta(seconds=2.5)
 
 
 def reconcile_under_lease(service_id: int) -> None:
-    now = timezone.now()
-    stored = Service.objects.filter(pk=service_id)
-    if not stored.filter(leased_until__lte=now).update(leased_until=now + _LEASE):
-        return
-    try:
-        service = stored.select_related("workspace__region", "resource_group__region").get()
-        _record(service, _pass(service))
-    finally:
-        stored.filter(leased_until=now + _LEASE).update(leased_until=now)
+    """Does nothing while another pass over the service is under way, in any worker."""
+    services = Service.objects.select_related("workspace__region", "resource_group__region")
+    with lock(service_id) as taken:
+        if taken and (service := services.filter(pk=service_id).first()):
+            _record(service, _pass(service))
 
 
 def _pass(service: Service) -> Verdict:

@@ -26,7 +26,7 @@ def invalidate(service: Service, document: object) -> Receipt:
     """Returns once each router replica has put it in force, or has failed to answer."""
     selection = Selection.of(document)
     with transaction.atomic():
-        stored = Service.objects.select_for_update().filter(pk=service.pk).first()
+        stored = Service.objects.locked().filter(pk=service.pk).first()
         if not stored or stored.intent == Intent.DELETE:
             raise Conflict(f"{service.name} is being deleted.")
         generation = generations.advance(stored, selection)

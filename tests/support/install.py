@@ -14,6 +14,7 @@ import openai
 import psutil
 
 from tests.standin.model import write_model
+from tests.support import postgres
 from tests.support.waiting import free_port, wait_for
 
 STANDIN = Path(__file__).parent.parent / "standin" / "python"
@@ -31,6 +32,7 @@ class Install:
             "KEEPWARM_PORT": self.port,
             "KEEPWARM_MODEL_ROOTS": folder / "models",
             "KEEPWARM_ENGINE_PYTHON": STANDIN,
+            "DATABASE_URL": postgres.SERVER_URL and postgres.new_database(),
         }
         self.environment = os.environ | {k: str(v or "") for k, v in (own | variables).items()}
         self.process = self.api = None
