@@ -5,7 +5,7 @@ from django.db import migrations
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("deployments", "0004_platform"),
+        ("deployments", "0005_kubernetes_regions"),
     ]
 
     operations = [
