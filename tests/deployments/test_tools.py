@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from deployments import actions, allocation
 from deployments.errors import SetupError
 from deployments.models import Pod, Role
 from deployments.runtimes.local import machine, tools
@@ -37,3 +38,20 @@ def test_memory_that_other_programs_hold_is_a_shortage(settings, monkeypatch):
     runtime = LocalRuntime(settings.HOME)
     assert "Needs 3.0 GiB of RAM" in runtime.obstacle(Pod(role=Role.INFERENCE, memory=3 * GIB))
     assert runtime.obstacle(Pod(role=Role.INFERENCE, memory=GIB)) is None
+
+
+def test_a_pod_waits_for_each_of_its_gpus_to_be_free(gpus, workspace, model, settings, monkeypatch):
+    free = dict.fromkeys(gpus, 16 * GIB)
+    monkeypatch.setattr(machine, "free_gpu_memory", free.get)
+    monkeypatch.setattr(machine, "free_memory", lambda: 512 * GIB)
+    monkeypatch.setattr(machine, "free_shared_memory", lambda: 512 * GIB)
+    spec = {"name": "a", "model": model, "template": "single-machine-multi-gpu"}
+    pod = allocation.add_pod(actions.deploy(workspace, spec), Role.INFERENCE)
+    runtime = LocalRuntime(settings.HOME)
+    assert runtime.obstacle(pod) is None
+    free["GPU-1"] = 10 * GIB
+    assert "of the memory of GPU-1, and other programs leave 10" in runtime.obstacle(pod)
+
+
+def test_a_gpu_that_is_gone_has_no_memory_free():
+    assert machine.free_gpu_memory("GPU-0") == 0

@@ -41,6 +41,15 @@ def free_shared_memory() -> int:
     return shutil.disk_usage(_SHARED_MEMORY).free
 
 
+def free_gpu_memory(uuid: str) -> int:
+    """Of a GPU that is gone, or whose driver does not answer, nothing is free."""
+    with contextlib.suppress(pynvml.NVMLError), contextlib.ExitStack() as stack:
+        pynvml.nvmlInit()
+        stack.callback(pynvml.nvmlShutdown)
+        return int(pynvml.nvmlDeviceGetMemoryInfo(pynvml.nvmlDeviceGetHandleByUUID(uuid)).free)
+    return 0
+
+
 def is_port_free(port: int) -> bool:
     try:
         socket.create_server(("", port)).close()

@@ -55,6 +55,7 @@ class LocalRuntime:
         for kind, needed, free in (
             ("RAM", pod.memory, machine.free_memory()),
             ("shared memory (/dev/shm)", pod.shared_memory, machine.free_shared_memory()),
+            *self._gpu_needs(pod),
         ):
             if needed > free:
                 return (
@@ -129,6 +130,13 @@ class LocalRuntime:
     def command_line(self, pod: Pod) -> list[str]:
         config = self._pod_config(pod)
         return ["python", *engine_command(config)] if config else []
+
+    def _gpu_needs(self, pod: Pod) -> list[tuple[str, int, int]]:
+        # The service's sizing says nothing of a pod that is resumed with earlier settings.
+        if not pod.gpus or pod.fingerprint != configs.fingerprint(pod.service, pod.role):
+            return []
+        each = sum(pod.service.sizing.device_parts.values()) // len(pod.gpus)
+        return [(f"the memory of {gpu}", each, machine.free_gpu_memory(gpu)) for gpu in pod.gpus]
 
     def _is_port_taken(self, router: Pod) -> bool:
         """Replicas share their port, and would share it with another home's routers as readily."""
