@@ -55,7 +55,7 @@ def model_of(workspace: Workspace, spec: ServiceSpec, service: Service | None = 
     """May ask the hub, so call it outside a transaction. A pinned model is not asked for again."""
     if service and (spec.model, spec.revision) == (service.spec.model, service.spec.revision):
         return service.model
-    facts = look_up(spec.model, spec.revision, hub_tokens.token_of(workspace))
+    facts = look_up(spec.model, spec.revision, hub_tokens.token_of(workspace), workspace.name)
     if service and spec.model == service.spec.model:
         return catalogue.with_parsers(facts, service.model)
     return catalogue.with_parsers(facts, catalogue.entry_for(spec.model))
@@ -65,7 +65,8 @@ def model_to_start(service: Service) -> ModelFacts:
     """A folder is read anew, since its files may have changed."""
     if not service.model.is_folder:
         return service.model
-    return catalogue.with_parsers(look_up(service.spec.model, None), service.model)
+    facts = look_up(service.spec.model, None, workspace=service.workspace.name)
+    return catalogue.with_parsers(facts, service.model)
 
 
 def embedder_of(
@@ -79,7 +80,7 @@ def embedder_of(
     if pinned and not pinned.is_folder:
         return pinned
     try:
-        embedder = look_up(name, None, hub_tokens.token_of(workspace))
+        embedder = look_up(name, None, hub_tokens.token_of(workspace), workspace.name)
     except Refused as refusal:
         raise Refused.field("result_cache.embedder", str(refusal)) from None
     if embedder.task != "embed":

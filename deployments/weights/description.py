@@ -80,7 +80,7 @@ class _Header(BaseModel):
 
 class _Module(BaseModel):
     type: str
-    path: str = ""
+    path: str = Field("", pattern=r"^(\w[\w.-]*)?$")  # the engine reads files there
 
 
 class _Files(BaseModel):
@@ -152,7 +152,7 @@ def _read(model: str, folder: Path, file_sizes: Mapping[str, int]) -> _Files:
         try:
             if name in file_sizes:
                 contents[field] = json.loads((folder / name).read_bytes())
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise Refused.field("model", f"Cannot read {name} of {model}: {error}.") from None
     try:
         return _Files.model_validate(contents)

@@ -10,18 +10,24 @@ from deployments.errors import Refused
 from deployments.weights.description import describe
 from deployments.weights.facts import LAYER_FOLDERS, ModelFacts, is_needed
 
+OWN_FOLDERS = "workspaces"  # in a root, it holds a folder for each, which no other may use
 
-def describe_folder(model: str, roots: Sequence[Path]) -> ModelFacts:
+
+def describe_folder(model: str, roots: Sequence[Path], workspace: str | None) -> ModelFacts:
     folder = Path(os.path.realpath(model))  # unlike resolve(), it bears a loop of links
-    if not any(folder.is_relative_to(root.resolve()) for root in roots):
+    if not _may_read(folder, roots, workspace):
         allowed = ", ".join(map(str, roots)) or "none is set"
         raise Refused.field(
             "model",
-            f"A model folder must lie under a model root ({allowed}). "
-            "An administrator lists them in KEEPWARM_MODEL_ROOTS.",
+            f"A model folder must lie under a model root ({allowed}), and not in another "
+            "workspace's folder. An administrator lists the roots in KEEPWARM_MODEL_ROOTS.",
         )
     try:
         files = needed_files(folder)
+        for name, path in _entries(folder).items():
+            if path.is_file() and not _may_read(path.resolve(), roots, workspace):
+                message = f"{name} is a link out of the model roots. Put the file itself there."
+                raise Refused.field("model", message)
     except OSError as error:
         raise Refused.field("model", f"Cannot read {error.filename}: {error.strerror}.") from None
     sizes = {name: stat.st_size for name, stat in files.items()}
@@ -37,9 +43,20 @@ def present_revision(folder: Path) -> str | None:
 
 
 def needed_files(folder: Path) -> dict[str, os.stat_result]:
+    return {name: path.stat() for name, path in _entries(folder).items() if is_needed(name)}
+
+
+def _entries(folder: Path) -> dict[str, Path]:
     paths = (*folder.iterdir(), *folder.glob(f"{LAYER_FOLDERS}/*"))
-    named = {str(path.relative_to(folder)): path for path in paths}
-    return {name: path.stat() for name, path in named.items() if is_needed(name)}
+    return {str(path.relative_to(folder)): path for path in paths}
+
+
+def _may_read(real: Path, roots: Sequence[Path], workspace: str | None) -> bool:
+    bases = [root.resolve() for root in roots]
+    places = [real.relative_to(base).parts for base in bases if real.is_relative_to(base)]
+    return bool(places) and all(
+        place[:1] != (OWN_FOLDERS,) or place[1:2] == (workspace,) for place in places
+    )
 
 
 def _revision(files: Mapping[str, os.stat_result]) -> str:

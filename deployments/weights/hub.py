@@ -10,16 +10,19 @@ from huggingface_hub import (
     HfApi,
     constants,
     errors,
+    get_hf_file_metadata,
     hf_hub_download,
+    hf_hub_url,
     snapshot_download,
     try_to_load_from_cache,
 )
-from huggingface_hub.hf_api import RepoFile
+from huggingface_hub.hf_api import ModelInfo, RepoFile
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from tqdm.auto import tqdm
 
 from deployments.disk import require_disk
 from deployments.errors import Refused, SetupError
+from deployments.weights import readers
 from deployments.weights.description import DESCRIBING_FILES, describe
 from deployments.weights.facts import OTHER_FOLDERS, SERVING_FILES, ModelFacts, is_needed
 from deployments.weights.folder import needed_files
@@ -38,6 +41,7 @@ def describe_hub_model(model: str, revision: str | None, token: str | None = Non
         info = HfApi().model_info(model, revision=revision, timeout=_TIMEOUT_SECONDS, token=token)
         commit = str(info.sha)
         sizes = _needed_files(model, commit, token)
+        _check_access(model, info, token)
         # By the name asked for, so that the cache learns its commit for use without the hub.
         paths = [
             Path(hf_hub_download(model, name, revision=revision, token=token))
@@ -46,8 +50,12 @@ def describe_hub_model(model: str, revision: str | None, token: str | None = Non
         ]
     except _FAILURES as error:
         if isinstance(error, _UNREACHABLE) and (folder := _downloaded(model, revision)):
+            if not readers.is_admitted(model, token):
+                raise Refused.field("model", _explain(model, error)) from None
             sizes = {name: stat.st_size for name, stat in needed_files(folder).items()}
             return describe(model, folder.name, folder, sizes)
+        if isinstance(error, errors.RepositoryNotFoundError | errors.GatedRepoError):
+            readers.dismiss(model, token)
         field = "revision" if isinstance(error, errors.RevisionNotFoundError) else "model"
         raise Refused.field(field, _explain(model, error)) from None
     return describe(model, commit, paths[0].parent if paths else Path(), sizes)
@@ -90,6 +98,16 @@ def download(
     except _FAILURES as error:
         raise SetupError(_explain(model.id, error)) from error
     return Path(folder)
+
+
+def _check_access(model: str, info: ModelInfo, token: str | None) -> None:
+    if info.gated:  # the hub client would answer a refusal with another workspace's download
+        url = hf_hub_url(model, DESCRIBING_FILES["config"], revision=info.sha)
+        get_hf_file_metadata(url, token=token, timeout=_TIMEOUT_SECONDS)
+    if info.gated or info.private:
+        readers.admit(model, token)
+    else:
+        readers.admit_everyone(model)
 
 
 def _needed_files(model: str, commit: str, token: str | None) -> dict[str, int]:
@@ -139,6 +157,7 @@ def _explain(model: str, error: Exception) -> str:
                 "Or set HF_ENDPOINT to a mirror that has it."
             )
     return (
-        f"Cannot reach the hub at {constants.ENDPOINT}, and {model} is not downloaded. "
+        f"Cannot reach the hub at {constants.ENDPOINT}, and {model} is not downloaded "
+        "for this workspace. "
         "Check the network, set HF_ENDPOINT to a mirror, or use a model folder."
     )

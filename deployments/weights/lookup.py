@@ -7,9 +7,12 @@ from deployments.weights.facts import ModelFacts
 from deployments.weights.folder import describe_folder
 
 
-def look_up(model: str, revision: str | None, token: str | None = None) -> ModelFacts:
+def look_up(
+    model: str, revision: str | None, token: str | None = None, workspace: str | None = None
+) -> ModelFacts:
+    """Without a `workspace`, it finds only the folders that all of them may use."""
     if model.startswith("/"):
-        return describe_folder(model, settings.KEEPWARM_MODEL_ROOTS)
+        return describe_folder(model, settings.KEEPWARM_MODEL_ROOTS, workspace)
     return _on_hub(model, revision, token)
 
 

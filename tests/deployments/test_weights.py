@@ -60,6 +60,60 @@ def test_a_folder_outside_the_roots_is_refused_however_it_is_reached(model, tmp_
         assert "KEEPWARM_MODEL_ROOTS" in refusal(f"{tmp_path}/{path}")
 
 
+def test_a_file_that_links_out_of_the_roots_is_refused_and_one_within_them_is_not(model, tmp_path):
+    for name in ("tokenizer.json", "1_Pooling/config.json"):
+        link = Path(model, name)
+        link.parent.mkdir(exist_ok=True)
+        link.touch()
+        link.symlink_to(link.rename(tmp_path / "outside"))
+        assert f"{name} is a link out of the model roots" in refusal(model)
+        link.unlink()
+        link.symlink_to((tmp_path / "outside").rename(tmp_path / "models" / link.name))
+        assert look_up(model, None)
+
+
+def test_a_models_files_cannot_send_the_engine_to_another_folder(model):
+    for path in ("../other", "/other", "1_Pooling/../.."):
+        Path(model, "modules.json").write_text(json.dumps([{"type": "a.Pooling", "path": path}]))
+        assert "Cannot read modules.json" in refusal(model)
+
+
+def test_a_workspaces_folder_is_like_none_to_every_other(workspace, model):
+    own = Path(model).parent / "workspaces" / "default"
+    write_model(own / "tuned")
+    (own.parent.parent / "link").symlink_to(own / "tuned")
+    assert actions.deploy(workspace, {"name": "bot", "model": str(own / "tuned")})
+    for path in (own / "tuned", own / "missing", own.parent.parent / "link"):
+        for other in ("research", None):
+            with pytest.raises(Refused) as refused:
+                look_up(str(path), None, workspace=other)
+            assert str(refused.value) == refusal("/elsewhere")
+
+
+@pytest.mark.parametrize("kind", ["gated", "private"])
+def test_a_download_serves_only_the_tokens_that_the_hub_admitted_even_while_it_is_away(hub, kind):
+    commit = hub.publish("acme/closed")
+    if kind == "gated":
+        hub.gated.add("acme/closed")
+        hub.accepted.add("hf_ours")
+    else:
+        hub.private["acme/closed"] = "hf_ours"
+    model = hub_client.describe_hub_model("acme/closed", None, "hf_ours")
+    hub_client.download(model, lambda *_: None, "hf_ours")
+
+    def only_ours_gets_it():
+        for revision in (None, commit):
+            assert hub_client.describe_hub_model("acme/closed", revision, "hf_ours") == model
+            for token in (None, "hf_theirs"):
+                with pytest.raises(Refused):
+                    hub_client.describe_hub_model("acme/closed", revision, token)
+
+    only_ours_gets_it()
+    hub.shutdown()
+    hub.server_close()
+    only_ours_gets_it()
+
+
 def test_new_weights_in_the_same_folder_are_a_new_revision(model):
     before = look_up(model, None).revision
     weights = Path(model, "model.safetensors")

@@ -25,6 +25,7 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.folder, self.commits, self.heads, self.gated = folder, {}, {}, set()
         self.private = {}  # the one token that may see a model, by the model's id
+        self.accepted = set()  # the tokens that open a gated model
         self.seconds_a_mebibyte = 0
 
     def publish(self, model, extra_files=None):
@@ -55,8 +56,10 @@ class Handler(BaseHTTPRequestHandler):
             ]
             return self.reply(200, json.dumps(tree).encode())
         if route[2] != "resolve":
-            return self.reply(200, json.dumps({"id": route[1], "sha": commit}).encode())
-        if route[1] in hub.gated:
+            gate = {"gated": route[1] in hub.gated and "auto", "private": bool(token)}
+            return self.reply(200, json.dumps({"id": route[1], "sha": commit} | gate).encode())
+        given = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if route[1] in hub.gated and given not in hub.accepted:
             return self.reply(401, b"", {"X-Error-Code": "GatedRepo"})
         content = files[route[4]]
         return self.reply(200, content, {"X-Repo-Commit": commit, "ETag": digest(content)})
