@@ -44,7 +44,9 @@ class Endpoint:
         if method != "POST":
             raise Refusal(405, f"{path} takes POST.")
 
-        if call := await self._admit(exchange, await exchange.read_body(), route, tenant):
+        intake = self._replica.intake
+        reading = exchange.read_body() if exchange.complete else intake.receive(exchange, tenant)
+        if call := await self._admit(exchange, await reading, route, tenant):
             await relay(self._replica.fleet, call, snapshot.max_retries, exchange)
 
     async def _admit(

@@ -9,10 +9,11 @@ import msgspec
 from router.call import Call
 from router.errors import Refusal
 from router.fleet import Fleet
+from router.http.exchange import Exchange
 from router.routes import Route
 from router.stages import next_stage
 
-# Long prompts are tokenised one at a time, and wait for that before the queue's limits apply.
+# Bodies arrive, and long ones wait their turn to be tokenised, before the queue's limits apply.
 MOST_PREPARING_BYTES = 128 * 2**20  # for each tenant
 
 
@@ -20,6 +21,22 @@ class Intake:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._preparing: Counter[str] = Counter()
+
+    async def receive(self, exchange: Exchange, tenant: str) -> bytes:
+        """A body that is still arriving."""
+        counted = 0
+
+        def count(size: int) -> None:
+            nonlocal counted
+            counted += size
+            self._count(tenant, size)
+
+        exchange.meter = count
+        try:
+            return await exchange.read_body()
+        finally:
+            exchange.meter = None
+            self._preparing[tenant] -= counted
 
     def prepare(
         self, body: dict[str, Any], size: int, route: Route, tenant: str, arrived: float
@@ -34,13 +51,16 @@ class Intake:
         work: Callable[[*Arguments], Awaitable[Result]],
         *arguments: *Arguments,
     ) -> Result:
-        self._preparing[tenant] += size
         try:
-            if self._preparing[tenant] > MOST_PREPARING_BYTES:
-                raise Refusal(429, "Too many long prompts at once. Try again in 5 s.", 5)
+            self._count(tenant, size)
             return await work(*arguments)
         finally:
             self._preparing[tenant] -= size
+
+    def _count(self, tenant: str, size: int) -> None:
+        self._preparing[tenant] += size
+        if self._preparing[tenant] > MOST_PREPARING_BYTES:
+            raise Refusal(429, "Too many long prompts at once. Try again in 5 s.", 5)
 
     async def _prepare(
         self, body: dict[str, Any], size: int, route: Route, tenant: str, arrived: float

@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-import msgspec
-
 from router.access import cache_salt
+from router.body import decoded
 from router.config import Snapshot
 from router.errors import Refusal
 from router.model_list import check_model
@@ -27,18 +26,12 @@ REMOVED_FIELDS = frozenset(
 # Narrower than any URL parser, so that the engine cannot read another host into the same text.
 _WEB_URL = re.compile(r"https?://([a-z0-9.-]+)(?::\d+)?(?:[/?]|\Z)", re.IGNORECASE | re.ASCII)
 
-_decode = msgspec.json.Decoder(dict[str, Any]).decode
-
 
 def scrubbed(
     raw: bytes, route: Route, snapshot: Snapshot, secret: str, tenant: str
 ) -> dict[str, Any]:
     """The body for the engine. It is encoded anew, which leaves one value for a repeated key."""
-    try:
-        body = _decode(raw)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(400, f"The body must be a JSON object: {error}") from error
-
+    body = decoded(raw)
     if model := body.get("model"):
         check_model(model, snapshot)
     # While an update rolls, the service's name is the only one that old and new pods share.

@@ -1,5 +1,6 @@
 import os
 
+import hypothesis
 import pytest
 from django.conf import settings
 
@@ -12,6 +13,18 @@ pytest_plugins = [
     "tests.support.history",
     "tests.support.browser",
 ]
+
+# The same examples on every run, and no clock. `--hypothesis-profile=long` looks for new ones.
+hypothesis.settings.register_profile(
+    "default",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.register_profile(
+    "long", hypothesis.settings.get_profile("default"), derandomize=False, max_examples=2000
+)
 
 
 def pytest_addoption(parser):

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import time
+from collections.abc import Callable
 from email.utils import formatdate
 from http.client import responses
 
@@ -31,6 +32,7 @@ class Exchange:
     problem: Refusal | None = None  # why the request cannot be read
     feeder: asyncio.ReadTransport | None = None  # paused while the client is behind
     more_headers = ""  # whole lines, for whatever the reply turns out to be
+    meter: Callable[[int], None] | None = None  # is told each piece's size, and may refuse it
     _waiter: asyncio.Future[None] | None = None
 
     def __init__(
@@ -103,6 +105,8 @@ class Exchange:
         """Raises Refusal once the body is too large."""
         self.body_bytes += len(piece)
         self._check_size(self.body_bytes)
+        if self.meter:
+            self.meter(len(piece))
         self._body += piece
 
     def end_request(self, problem: Refusal | None) -> None:

@@ -24,6 +24,19 @@ class NameFirstCall(dict[str, Any]):
     """A tool call that the engine built itself. In any other, it puts the arguments first."""
 
 
+class Figure:
+    """A float as Python spells it. MiniJinja would hand `tojson` 2.0 as 2, and print 1e-07 long."""
+
+    def __init__(self, number: float) -> None:
+        self.number = number
+
+    def __bool__(self) -> bool:
+        return bool(self.number)
+
+    def __repr__(self) -> str:
+        return repr(self.number)
+
+
 def conversation(given: list[Message], as_parts: bool) -> tuple[list[Message], bool, bool]:
     """The messages, whether one is a developer's, and whether one holds media."""
     messages = []
@@ -110,9 +123,16 @@ def _tool_call(call: Message) -> Message:
         except ValueError:
             arguments = None
     function = {"name": call["function"]["name"]} if isinstance(call, NameFirstCall) else {}
-    function["arguments"] = arguments if isinstance(arguments, dict) else {}
+    function["arguments"] = _spelt_as_given(arguments) if isinstance(arguments, dict) else {}
     function["name"] = call["function"]["name"]
     return {"id": call["id"], "function": function, "type": "function"}
+
+
+def _spelt_as_given(arguments: Message) -> Message:
+    """Only these values are written one by one, by templates that lay out a call themselves."""
+    return {
+        name: Figure(value) if type(value) is float else value for name, value in arguments.items()
+    }
 
 
 def _present(source: Message, *names: str) -> Message:

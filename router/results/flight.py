@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Awaitable, Callable
 
 import msgspec
@@ -10,6 +11,7 @@ from router.errors import Refusal
 from router.http.exchange import JSON, Exchange, Headers
 from router.relay import EVENT_END, POD_HEADER
 from router.results.forms.manner import Fold, Manner
+from router.results.forms.openai import with_fingerprint
 from router.results.forms.replies import UNREADABLE, new_fold
 from router.results.policy import Policy
 from router.routes import Route
@@ -17,6 +19,7 @@ from router.routes import Route
 # Who comes after this much of a stream waits for the whole answer.
 _CATCH_UP_BYTES = 2**20
 _ENVELOPE_BYTES = 300  # about what each event repeats
+_FINISHES = re.compile(rb'"finish_reason": ?"')
 
 
 class Outcome(msgspec.Struct):
@@ -61,7 +64,7 @@ class Flight:
         self._fold: Fold | None = None
         self._folded_bytes = 0
         self._past: bytearray | None = bytearray()
-        self._usage_event = self._last_event = b""
+        self._finish_event = self._usage_event = self._last_event = b""
 
     def start(self, work: Callable[[Flight], Awaitable[None]]) -> asyncio.Task[Outcome | Refusal]:
         """`work` has a pod answer this flight, and then settles its `outcome`."""
@@ -80,8 +83,7 @@ class Flight:
             outcome = await asyncio.shield(self._task)
             if exchange.answered:
                 exchange.broken = self.broken
-                usage = self._usage_event if manner.final_usage else b""
-                if ending := usage + self._last_event:
+                if ending := self._ending(manner):
                     exchange.write(ending)
                 exchange.end_stream()
             return outcome
@@ -113,14 +115,18 @@ class Flight:
             is_usage = self._gather(event)
             event += EVENT_END
             if self._last_event:
-                passed.append(self._last_event)
-                self._last_event = b""
+                passed += self._finish_event, self._last_event
+                self._finish_event = self._last_event = b""
             if is_usage:
                 self._usage_event = event
             elif self._route.dialect.last_event.match(event):
                 self._last_event = event
+            elif _FINISHES.search(event):
+                passed.append(self._finish_event)
+                self._finish_event = event
             else:
-                passed.append(event)
+                passed += self._finish_event, event
+                self._finish_event = b""
         if data := b"".join(passed):
             for exchange in self._listeners:
                 exchange.write(data)
@@ -145,6 +151,11 @@ class Flight:
         finally:
             self.is_open = False
         return self.outcome()
+
+    def _ending(self, manner: Manner) -> bytes:
+        if manner.final_usage:
+            return self._finish_event + self._usage_event + self._last_event
+        return with_fingerprint(self._finish_event, self._usage_event) + self._last_event
 
     def _can_listen(self, manner: Manner) -> bool:
         same = manner.streamed and manner.running_usage == self._manner.running_usage

@@ -79,7 +79,7 @@ def test_text_is_cut_only_where_that_cannot_change_its_tokens(tokenizer_file, ad
     assert turn_marker(f"{TURN}a{END}{TURN}b", tokenizer.compile()) == marker
 
 
-def rendered(source):
+def rendered(source, message=None):
     info = PodInfo(
         incarnation="",
         namespace="",
@@ -93,7 +93,23 @@ def rendered(source):
         content_format="string",
         template_variables={},
     )
-    return ChatTemplate(info).render({"messages": [{"role": "user", "content": "Hello"}]})[0]
+    messages = [message or {"role": "user", "content": "Hello"}]
+    return ChatTemplate(info).render({"messages": messages})[0]
+
+
+@pytest.mark.parametrize("number", ["2.0", "0.0", "-1.5", "1e-07", "1e+22", "2"])
+def test_a_number_in_a_tool_call_is_written_as_python_writes_it(number):
+    source = (
+        "{% set given = messages[0].tool_calls[0].function.arguments %}{{ given | tojson }} "
+        "{% for name, value in given | items %}{{ value }} {{ value | string }} "
+        "{{ value | tojson }} {{ value is mapping or value is sequence or value is string }} "
+        "{{ 'yes' if value else 'no' }}{% endfor %}"
+    )
+    arguments = f'{{"days": {number}}}'
+    call = {"id": "1", "function": {"name": "weather", "arguments": arguments}}
+    truth = "yes" if float(number) else "no"
+    expected = f"{arguments} {number} {number} {number} False {truth}"
+    assert rendered(source, {"role": "assistant", "tool_calls": [call]}) == expected
 
 
 def test_a_template_sees_no_python_internals():

@@ -12,7 +12,7 @@ _UNFINISHED = (None, "abort", "error")
 # A delta's other strings come in pieces.
 _SENT_WHOLE = frozenset({"role", "id", "type", "name", "finish_reason", "stop_reason"})
 _ENDING = ("finish_reason", "stop_reason")
-_ENVELOPE = ("id", "created", "model")
+_ENVELOPE = ("id", "created", "model", "system_fingerprint")
 
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -89,7 +89,7 @@ def _message(deltas: Reply) -> Reply:
 
 def events(reply: Reply, manner: Manner) -> bytes:
     is_chat = reply["object"] == "chat.completion"
-    envelope = {name: reply[name] for name in _ENVELOPE if name in reply}
+    envelope = {name: reply[name] for name in _ENVELOPE if reply.get(name) is not None}
     envelope["object"] = "chat.completion.chunk" if is_chat else reply["object"]
     usage = {"usage": reply.get("usage")}
     pieces = [p for c in reply["choices"] for p in (_chat_pieces(c) if is_chat else [c])]
@@ -101,6 +101,16 @@ def events(reply: Reply, manner: Manner) -> bytes:
     if manner.final_usage:
         chunks.append(envelope | {"choices": []} | usage)
     return b"".join(b"data: %b\n\n" % data for data in (*map(msgspec.json.encode, chunks), _DONE))
+
+
+def with_fingerprint(event: bytes, usage_event: bytes) -> bytes:
+    """The engine puts it on a stream's last chunk, which is the usage only if that is asked for."""
+    try:
+        chunk, usage = (_decode(each.removeprefix(b"data:")) for each in (event, usage_event))
+        chunk["system_fingerprint"] = usage["system_fingerprint"]
+    except KeyError, ValueError:
+        return event
+    return b"data: %b\n\n" % msgspec.json.encode(chunk)
 
 
 def _chat_pieces(choice: Reply) -> Iterator[Reply]:

@@ -161,7 +161,9 @@ def as_the_client_sees(chunks):
 def test_a_streamed_chat_answers_one_that_is_not_streamed_with_nothing_lost(cached):
     cached.pod.set(script={"events": sse(*CHAT_CHUNKS, "[DONE]")})
     body = question()
-    assert stream_data(cached.ask(body | {"stream": True})) == CHAT_CHUNKS[:-1]
+    last = CHAT_CHUNKS[-2] | {"system_fingerprint": "vllm-1"}  # as the engine ends without usage
+    assert stream_data(cached.ask(body | {"stream": True})) == [*CHAT_CHUNKS[:-2], last]
+    assert stream_data(cached.ask(body | {"stream": True}))[-1]["system_fingerprint"] == "vllm-1"
     reply = cached.ask(body)
     assert is_hit(reply)
     assert reply.json() == CHAT_WHOLE
