@@ -145,6 +145,8 @@ class Fleet:
                 pod.review(time.monotonic())
                 pod.audit()
                 pod.upstream.end_silent(self._silence_seconds)
+                if pod.hangs and any(other.healthy for other in self._takers((pod,))):
+                    pod.upstream.end_movable("it does not answer its health check")
             for pod in [pod for pod in self._leaving if not pod.running]:
                 pod.upstream.close("it was removed")
                 self._leaving.remove(pod)

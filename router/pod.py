@@ -45,6 +45,7 @@ class Pod(Load):
         self.draining = address.draining
         self.upstream = Upstream(address.url, secret)
         self.healthy = False
+        self.hangs = False  # its last check timed out
         self.life: Life | None = None  # None with the context cache off
         self._mirror = mirror
         self._predictors = predictors
@@ -114,9 +115,10 @@ class Pod(Load):
             except (PodFailure, TimeoutError) as failure:
                 if self.healthy:
                     logger.warning("Pod %s is down: %s.", self.name, str(failure) or "it is silent")
-                self.healthy = False
+                self.healthy, self.hangs = False, isinstance(failure, TimeoutError)
                 self._end_life()
             else:
+                self.hangs = False
                 if self.life:
                     await self.life.copy.loaded.wait()
                 if not self.healthy:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from functools import partial
 from typing import Protocol
 
@@ -17,6 +18,8 @@ logger = logging.getLogger(__name__)
 
 EVENT_END = b"\n\n"
 POD_HEADER = "x-keepwarm-pod"
+# When its engine dies, vLLM says so in the streams that it has opened with status 200.
+_ENGINE_ERROR = re.compile(rb'data: \{"error": .*"code": 5\d\d|event: error\n.*"internal_error"')
 
 
 class Recipient(Protocol):
@@ -47,7 +50,7 @@ async def relay(fleet: Fleet, call: Call, retries: int, to: Recipient) -> None:
             if ticket.refusal or not ticket.grant:
                 raise ticket.refusal or refusal
             tried.append(ticket.pod)
-            await _attempt(traffic, ticket, call, to)
+            await _attempt(traffic, ticket, call, to, movable=len(tried) == 1 <= retries)
         except PodFailure as failure:
             refusal = _blame(ticket.pod, failure)
             if isinstance(failure, PodSilent):
@@ -59,14 +62,17 @@ async def relay(fleet: Fleet, call: Call, retries: int, to: Recipient) -> None:
     raise refusal
 
 
-async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, to: Recipient) -> None:
+async def _attempt(
+    traffic: Traffic, ticket: Ticket, call: Call, to: Recipient, *, movable: bool
+) -> None:
     """Raises PodFailure only while the client has been sent nothing."""
     pod, route = ticket.pod, call.route
     reply = await pod.upstream.send("POST", route.path, call.payload)
+    reply.movable = movable
     try:
         # vLLM sends a stream's headers before it reads the prompt, so they prove little.
         data = await reply.read()
-        status = reply.status
+        status = 500 if _ENGINE_ERROR.match(data) else reply.status
         if status == 200 and data:
             if call.signals_first_token:
                 traffic.prefilled(ticket)
@@ -83,7 +89,7 @@ async def _attempt(traffic: Traffic, ticket: Ticket, call: Call, to: Recipient) 
             ("x-keepwarm-expected-cached-tokens", str(ticket.cached_tokens)),
         ]
         if reply.content_type.startswith("text/event-stream"):
-            call.payload = b""
+            call.payload, reply.movable = b"", False
             whole = await _stream(pod, reply, data, headers, route.dialect, to)
         else:
             if not reply.drained:

@@ -42,10 +42,11 @@ class Connection(asyncio.Protocol):
         self.content_type = ""
         self.complete = False
         self.reusable = False
+        self.movable = False  # another pod could still be asked instead
         self.active_at = 0.0
 
     def send(self, head: bytes, body: bytes) -> None:
-        self.complete = self.reusable = False
+        self.complete = self.reusable = self.movable = False
         self.content_type = ""
         self.active_at = time.monotonic()
         # Writing a batch of requests after preparing them all keeps the processor's caches warm.
@@ -179,6 +180,11 @@ class Upstream:
                 connection.active_at = now  # it is the client that is slow
             elif connection.active_at < now - seconds:
                 connection.fail(PodSilent(f"it sent nothing for {seconds:g} s"))
+
+    def end_movable(self, reason: str) -> None:
+        for connection in self._busy:
+            if connection.movable:
+                connection.fail(PodFailure(reason))
 
     def close(self, reason: str) -> None:
         for connection in (*self._idle, *self._busy):

@@ -1,4 +1,5 @@
 import json
+import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -108,6 +109,20 @@ def test_a_pod_that_answers_with_a_server_error_is_replaced_by_another(router, p
     assert "failed" in failed.json()["error"]["message"]
 
 
+@pytest.mark.parametrize(
+    ("path", "event"),
+    [
+        (CHAT, 'data: {"error": {"message": "EngineCore failed", "code": 500}}\n\n'),
+        ("/v1/messages", 'event: error\ndata: {"error":{"type":"internal_error"}}\n\n'),
+    ],
+)
+def test_a_stream_that_opens_with_the_engines_error_goes_to_another_pod(router, pods, path, event):
+    pods[0].set(script={"events": [event]})
+    for _ in range(4):
+        with router.stream(path, request(path, "Hello")) as reply:
+            assert answered_by(reply) == "b"
+
+
 def test_a_pods_refusal_is_passed_on_and_not_retried(router, pods):
     marker = fresh_text(16)
     refused = router.post(CHAT, request(CHAT, marker, max_tokens=10**9))
@@ -162,6 +177,26 @@ def test_when_a_pod_dies_waiting_requests_move_and_begun_streams_end_in_an_error
     assert answered_by(waiting.result()) == "other"
     assert waiting.result().text.endswith("data: [DONE]\n\n")
     wait_for(lambda: router.idle() and not router.pod("doomed").healthy)
+
+
+def test_when_a_pod_hangs_waiting_requests_move_and_begun_streams_wait_for_it(service):
+    frozen, other = service.pods("frozen", "other")
+    router = service.router([frozen, other])
+    router.drain([frozen, other], "other")
+    frozen.set(seconds_per_token=0.01)
+    with (
+        router.stream(CHAT, request(CHAT, "Hello", 8000, ignore_eos=True)) as begun,
+        ThreadPoolExecutor() as threads,
+    ):
+        frozen.set(prefill_tokens_per_second=0.01)
+        waiting = threads.submit(router.chat, "Hello")
+        wait_for(lambda: running([frozen]) == 2)
+        router.drain([frozen, other])
+        frozen.process.send_signal(signal.SIGSTOP)
+        assert answered_by(waiting.result()) == "other"
+        frozen.process.send_signal(signal.SIGCONT)
+        frozen.set(seconds_per_token=0)
+        assert events(begun.iter_lines())[-1] == "[DONE]"
 
 
 def test_a_draining_or_removed_pod_finishes_its_requests_and_gets_no_more(router, pods):
