@@ -22,8 +22,11 @@ def require_disk(folder: Path, needed: int, purpose: str, setting: str) -> None:
 def write_private(path: Path, content: bytes) -> None:
     """Replaces the file in one step. Only this user can read it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".new-", delete=False) as draft:
+    # On a failure, such as a full disk, the draft is removed.
+    with tempfile.NamedTemporaryFile(
+        dir=path.parent, prefix=".new-", delete_on_close=False
+    ) as draft:
         draft.write(content)
         draft.flush()
         os.fsync(draft.fileno())
-    Path(draft.name).replace(path)
+        Path(draft.name).replace(path)

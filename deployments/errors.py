@@ -21,3 +21,7 @@ class Conflict(Exception):
 
 class SetupError(Exception):
     """This machine lacks something. The message says what to do."""
+
+
+class Interrupted(SetupError):
+    """A download broke off or could not begin, so trying again may be all that it takes."""

@@ -1,7 +1,9 @@
+import logging
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.db.models import ProtectedError
 from rest_framework import status
 from rest_framework.exceptions import ParseError, UnsupportedMediaType, ValidationError
@@ -13,6 +15,8 @@ from deployments.errors import Conflict, Refused, SetupError
 from deployments.runtimes.local.supervisor import SupervisorUnreachable
 from deployments.spec import nest
 from deployments.units import show_size
+
+logger = logging.getLogger(__name__)
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -32,6 +36,10 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
             return response
         case SetupError() | SupervisorUnreachable():
             return _problem(error, status.HTTP_503_SERVICE_UNAVAILABLE)
+        case OperationalError():
+            logger.warning("The database failed: %s", error)
+            detail = "The database is busy, down or out of disk space. Try again shortly."
+            return _problem(detail, status.HTTP_503_SERVICE_UNAVAILABLE)
         case ValidationError(detail=list()):
             error = ValidationError({"detail": error.detail})
         case RecursionError():

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from django.db import DatabaseError, connection
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
@@ -32,7 +33,10 @@ class Terminal:
         with self._bars:
             while True:
                 finished = until()
-                self._show_services()
+                try:
+                    self._show_services()
+                except DatabaseError, OSError:  # ending here would stop every service
+                    connection.close()
                 if finished:
                     return
                 time.sleep(0.25 if self._tasks else 1)

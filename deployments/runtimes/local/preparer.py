@@ -39,8 +39,13 @@ def order_for(service: Service, role: Role) -> preparation.Order | None:
 def advance(supervisor: Supervisor, program: Program, order: preparation.Order) -> Preparation:
     order_file, encoded = program.folder / preparation.ORDER_FILE, msgspec.json.encode(order)
     is_ordered = order_file.exists() and order_file.read_bytes() == encoded
-    if is_ordered and program.supervisor_file.exists():
-        state = state_of(program)
+    state = state_of(program)
+    # A worker that is killed while it starts the program can leave its file and no process.
+    if (
+        is_ordered
+        and program.supervisor_file.exists()
+        and (state.python or program in supervisor.running())
+    ):
         if not state.python and program.last_run().number > _MOST_RUNS:
             return Preparation(error=f"Preparing keeps failing; see {program.log_path}.")
         return Preparation(state.step, state.progress, state.error, bool(state.python))

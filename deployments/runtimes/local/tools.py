@@ -15,7 +15,7 @@ from filelock import FileLock
 from uv import find_uv_bin
 
 from deployments.disk import require_disk
-from deployments.errors import SetupError
+from deployments.errors import Interrupted, SetupError
 from deployments.units import GIB, MIB, parse_size, show_size
 from inference.config.pod import Device
 
@@ -24,6 +24,7 @@ Report = Callable[[str, float | None], None]
 _ENGINE_DISK = {"cpu": 8 * GIB, "cuda": 12 * GIB}
 _OLDEST_GLIBC = (2, 35)
 _ENGINE_PYTHON = "3.14"  # the newest that vLLM has a build for
+_UV_NETWORK_FAILURE = re.compile(r"Failed to (download|fetch)")
 _UV_DOWNLOAD = re.compile(r"\s*Download(?:ing (\S+) \((.+)\)|ed (\S+))")
 
 
@@ -123,7 +124,10 @@ def _uv(arguments: list[str], downloads: Path, report: Report) -> None:
             else:
                 said.append(line.strip())
     if uv.returncode:
-        raise SetupError(f"Installing vLLM failed: {' '.join(said[-6:])}")
+        may_pass = uv.returncode < 0 or _UV_NETWORK_FAILURE.search(" ".join(said))
+        raise (Interrupted if may_pass else SetupError)(
+            f"Installing vLLM failed: {' '.join(said[-6:])}"
+        )
 
 
 def _install_from_conda_forge(package: str, folder: Path, advice: str) -> None:
@@ -144,7 +148,7 @@ def _install_from_conda_forge(package: str, folder: Path, advice: str) -> None:
     try:
         asyncio.run(install())
     except Exception as error:  # rattler's errors have no common base
-        raise SetupError(
+        raise Interrupted(
             f"Installing {package} from conda-forge failed: {error}. "
             f"Check the network and try again {advice}".strip()
             + "."
