@@ -1,11 +1,13 @@
 """Models on the hub: pinning a revision, and downloading it into the hub's own cache."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import httpx2
+from filelock import FileLock, Timeout
 from huggingface_hub import (
     HfApi,
     constants,
@@ -16,12 +18,13 @@ from huggingface_hub import (
     snapshot_download,
     try_to_load_from_cache,
 )
+from huggingface_hub.file_download import repo_folder_name
 from huggingface_hub.hf_api import ModelInfo, RepoFile
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from tqdm.auto import tqdm
 
 from deployments.disk import require_disk
-from deployments.errors import Refused, SetupError
+from deployments.errors import Interrupted, Refused, SetupError
 from deployments.weights import readers
 from deployments.weights.description import DESCRIBING_FILES, describe
 from deployments.weights.facts import OTHER_FOLDERS, SERVING_FILES, ModelFacts, is_needed
@@ -80,6 +83,7 @@ def download(
 
     if downloaded := _downloaded(model.id, model.revision):
         return downloaded
+    _remove_fragments(model.id)
     try:
         sizes = _needed_files(model.id, model.revision, token)
         missing = sum(
@@ -96,8 +100,26 @@ def download(
             token=token,
         )
     except _FAILURES as error:
-        raise SetupError(_explain(model.id, error)) from error
+        raise (Interrupted if _may_pass(error) else SetupError)(
+            _explain(model.id, error)
+        ) from error
     return Path(folder)
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, errors.HfHubHTTPError):
+        return error.response.is_server_error or error.response.status_code == 429
+    return isinstance(error, _UNREACHABLE) and not constants.HF_HUB_OFFLINE
+
+
+def _remove_fragments(model: str) -> None:
+    """The hub client neither resumes nor removes what a killed download has left."""
+    cache, name = Path(constants.HF_HUB_CACHE), repo_folder_name(repo_id=model, repo_type="model")
+    for fragment in (cache / name / "blobs").glob("*.incomplete"):
+        # A download that still runs holds this lock.
+        lock = cache / ".locks" / name / f"{fragment.name.partition('.')[0]}.lock"
+        with contextlib.suppress(Timeout), FileLock(lock, blocking=False):
+            fragment.unlink(missing_ok=True)
 
 
 def _check_access(model: str, info: ModelInfo, token: str | None) -> None:
