@@ -13,7 +13,7 @@ _WITH_ENGINE = (*_ON_CPU, "deploy_time", "semantic", "tiers")
 NAMES = (
     *_WITH_ENGINE,
     *("capacity_curve", "console", "eviction", "perceptual", "pull", "result_cache"),
-    *("router_alone", "router_scale", "simulator"),
+    *("router_alone", "router_scale", "simulator", "width"),
 )
 
 

@@ -15,7 +15,6 @@ import msgspec
 from benchmarks.install import running_install
 from benchmarks.pods import SMALL_MODEL, model_folder, running
 from benchmarks.tiers import running_redis
-from deployments.runtimes.local.program import Program
 from inference.config.pod import PodConfig
 
 
@@ -25,9 +24,7 @@ def by_console(folder: Path, model: str, replicas: int) -> tuple[float, list[Pod
         install.call("POST", "", {"name": "timed", "model": model, "replicas": replicas})
         install.wait_until("timed", lambda service: service["status"] == "Running")
         seconds = time.perf_counter() - started
-        folders = sorted(install.home.glob("services/*/timed-[0-9]*"))
-        inputs = filter(None, (Program(each).input() for each in folders))
-        return seconds, [msgspec.json.decode(each, type=PodConfig) for each in inputs]
+        return seconds, install.pod_configs("timed")
 
 
 def by_hand(folder: Path, configs: list[PodConfig]) -> float:

@@ -11,20 +11,25 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.console import report
+from benchmarks.console import report, writes
 from benchmarks.console.calls import Caller
-from benchmarks.console.site import running_site
+from benchmarks.console.site import Site, running_site
 from benchmarks.console.tabs import open_tabs
 from benchmarks.tiers import running_redis
 
 _FEW_SERVICES, _MOST_ADDRESSES = 10, 7  # the latter of one route: the wizard's steps
 
 
+def _caller(site: Site, only: str) -> Caller:
+    routes = [route for route in site.access.reads if only in route]
+    return Caller(site, routes, (writes.by_api, writes.by_page) if only in ("", "write") else ())
+
+
 def measure(options: argparse.Namespace, folder: Path, broker: str) -> None:
     with running_site(folder / str(_FEW_SERVICES), _FEW_SERVICES, broker) as site:
-        small = Caller(site, options.only).measure(_MOST_ADDRESSES)
+        small = _caller(site, options.only).measure(_MOST_ADDRESSES)
     with running_site(folder / str(options.services), options.services, broker) as site:
-        caller = Caller(site, options.only)
+        caller = _caller(site, options.only)
         alone = caller.measure(options.rounds)
         with open_tabs(site, options.tabs) as polls:
             started = time.perf_counter()

@@ -1,16 +1,16 @@
-"""Times every read and the main writes, one after another, in rounds."""
+"""Times reads and writes, one after another, in rounds."""
 
 import time
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
 import httpx2
 
-from benchmarks.console.site import SERVICES, Site
+from benchmarks.console.site import API, Site
 
-_API = "/api/v1"
 _MOST_SECONDS = 4  # for one route, so that a slow one cannot hold the run up
 _LEAST_SAMPLES = 3
 
@@ -26,14 +26,17 @@ class Samples:
 
 
 class Caller:
-    def __init__(self, site: Site, only: str) -> None:
-        self._site, self._only = site, only
+    """Calls the API as the administrator's script, and pages as their browser."""
+
+    def __init__(self, site: Site, routes: Iterable[str], errands: Iterable[Errand] = ()) -> None:
+        self.site, self._errands = site, list(errands)
         self._script, self._browser = site.client(), site.client(site.access.administrator)
         self._samples: defaultdict[str, Samples] = defaultdict(Samples)
-        self._numbers = count()
-        wanted = {route: paths for route, paths in site.access.reads.items() if only in route}
-        # This also warms the server up.
+        self._names = (f"new-{number}" for number in count())
+        # These first calls also warm the server up.
+        wanted = {route: site.access.reads[route] for route in routes}
         self._reads = {route: paths for route, paths in wanted.items() if self._takes_get(paths)}
+        self._run_errands()
 
     def measure(self, rounds: int) -> dict[str, Samples]:
         """A route with several addresses takes them in turn."""
@@ -41,38 +44,35 @@ class Caller:
         for number in range(rounds):
             for route, paths in self._reads.items():
                 if not self._samples[route].is_enough:
-                    self._time(route, "GET", paths[number % len(paths)])
-            if self._only in "write":
-                self._write()
+                    self.time(route, "GET", paths[number % len(paths)])
+            self._run_errands()
         return dict(self._samples)
 
-    def _write(self) -> None:
-        name = f"new-{next(self._numbers)}"
-        services, spec = f"{_API}{SERVICES}", {"name": name, "model": self._site.access.model}
-        service, dry_run = f"{services}{name}/", f"{_API}/workspaces/default/import/?dry_run=true"
-        self._time("write: dry run", "POST", dry_run, spec)
-        self._time("write: deploy", "POST", services, spec)
-        self._time("write: scale", "PATCH", service, {"replicas": 2})
-        self._time("write: rollback", "POST", f"{service}revisions/1/rollback/")
-        for action in ("restart", "stop", "start"):
-            self._time(f"write: {action}", "POST", f"{service}{action}/")
-        key = self._time("write: create a key", "POST", f"{service}keys/", {"tenant": "web"})
-        self._time("write: revoke a key", "DELETE", f"{service}keys/{key.json()['id']}/")
-        self._time("write: delete", "DELETE", service)
-        token = self._time("write: create a token", "POST", f"{_API}/tokens/", {"name": name})
-        self._time("write: revoke a token", "DELETE", f"{_API}/tokens/{token.json()['id']}/")
+    def time(
+        self, route: str, method: str, path: str, shows: str = "", **request: Any
+    ) -> httpx2.Response:
+        """A page refuses with a 200 too, so name what its headers or text must show."""
+        client = self._client(path)
+        prepared = client.build_request(method, path, **request)
+        started = time.perf_counter()
+        reply = client.send(prepared)
+        self._samples[route].seconds.append(time.perf_counter() - started)
+        is_shown = not shows or shows in reply.headers or shows in reply.text
+        if reply.is_error or not is_shown or "/sign-in/" in reply.headers.get("Location", ""):
+            raise RuntimeError(f"{method} {path} got {reply.status_code}: {reply.text[:5000]}")
+        if queries := reply.headers.get("X-Queries"):
+            self._samples[route].queries[path] = int(queries)
+        return reply
+
+    def _run_errands(self) -> None:
+        for errand in self._errands:
+            errand(self, next(self._names))
 
     def _takes_get(self, paths: list[str]) -> bool:
         return all(self._client(path).get(path).status_code != 405 for path in paths)
 
     def _client(self, path: str) -> httpx2.Client:
-        return self._script if path.startswith(_API) and "/docs/" not in path else self._browser
+        return self._script if path.startswith(API) and "/docs/" not in path else self._browser
 
-    def _time(self, route: str, method: str, path: str, body: Any = None) -> httpx2.Response:
-        started = time.perf_counter()
-        reply = self._client(path).request(method, path, json=body)
-        self._samples[route].seconds.append(time.perf_counter() - started)
-        if reply.is_error or "/sign-in/" in reply.headers.get("Location", ""):
-            raise RuntimeError(f"{method} {path} got {reply.status_code}: {reply.text[:500]}")
-        self._samples[route].queries[path] = int(reply.headers["X-Queries"])
-        return reply
+
+type Errand = Callable[[Caller, str], None]  # a few timed calls, given a name that is still free

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.console.site import SERVICES, Site, name_of
+from benchmarks.console.site import API, SERVICES, Site, name_of
 
 _SERVICE = f"{SERVICES}{name_of(1)}/"
 _SHOWN_AT = {SERVICES: f"#row-{name_of(1)} .state", _SERVICE: "#service-status"}
@@ -25,7 +25,7 @@ def status_delays(site: Site, changes: int) -> list[float]:
         browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET).new_context()
         cookies = site.access.developer.items()
         browser.add_cookies([{"name": k, "value": v, "url": site.url} for k, v in cookies])
-        api.post(f"/api/v1{_SERVICE}start/").raise_for_status()
+        api.post(f"{API}{_SERVICE}start/").raise_for_status()
         pages = {selector: browser.new_page() for selector in _SHOWN_AT.values()}
         for path, selector in _SHOWN_AT.items():
             pages[selector].goto(site.url + path)
@@ -35,6 +35,6 @@ def status_delays(site: Site, changes: int) -> list[float]:
                 page.evaluate(_WATCH, [selector, status])
             time.sleep(random.random())  # so that a change falls anywhere between two polls
             asked_at = time.time()
-            api.post(f"/api/v1{_SERVICE}{action}/").raise_for_status()
+            api.post(f"{API}{_SERVICE}{action}/").raise_for_status()
             delays += [page.evaluate("shownAt") / 1000 - asked_at for page in pages.values()]
     return delays

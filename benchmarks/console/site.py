@@ -1,21 +1,23 @@
 """A seeded home, and the console's web server on it. No worker, pod or router runs."""
 
 import contextlib
-import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
 import msgspec
 
-from benchmarks.pods import own_address
+from benchmarks.install import environment_of
 from console.launch.web import web_server
 
-SERVICES = "/workspaces/default/services/"
+API, WORKSPACE = "/api/v1", "/workspaces/default/"
+SERVICES = f"{WORKSPACE}services/"
+HTMX = {"HX-Request": "true"}
+CSRF_SECRET = "a" * 32  # Django asks only that cookie and header agree
 _START_SECONDS = 60
 
 
@@ -32,9 +34,18 @@ class Site:
     url: str
     access: Access
 
+    @classmethod
+    def of(cls, environment: Mapping[str, str]) -> Site:
+        """Its first service must be there already."""
+        command = [sys.executable, "-m", "benchmarks.console.access"]
+        printed = subprocess.check_output(command, env=environment)
+        url = "http://{KEEPWARM_HOST}:{KEEPWARM_PORT}".format_map(environment)
+        return cls(url, msgspec.json.decode(printed, type=Access))
+
     def client(self, cookies: dict[str, str] | None = None) -> httpx2.Client:
         """A browser's, or without cookies the administrator's script."""
-        headers = {} if cookies else {"Authorization": f"Bearer {self.access.token}"}
+        bearer = {"Authorization": f"Bearer {self.access.token}"}
+        headers = {"X-CSRFToken": CSRF_SECRET} if cookies else bearer
         # It is plain HTTP, and loading certificates for each of many clients takes seconds.
         transport = httpx2.HTTPTransport(verify=False)
         return httpx2.Client(
@@ -48,19 +59,11 @@ def name_of(number: int) -> str:
 
 @contextlib.contextmanager
 def running_site(home: Path, services: int, broker: str) -> Iterator[Site]:
-    host, port, _ = own_address()
-    theirs = ("KEEPWARM_", "DATABASE_URL")  # or a real install would be filled with made-up rows
-    environment = {name: text for name, text in os.environ.items() if not name.startswith(theirs)}
-    environment |= {
-        "DJANGO_SETTINGS_MODULE": "console.settings",
-        "KEEPWARM_HOME": str(home),
-        "KEEPWARM_HOST": host,
-        "KEEPWARM_PORT": str(port),
-        "CELERY_BROKER_URL": broker,
-    }
+    environment = environment_of(home, {"CELERY_BROKER_URL": broker})
+    host, port = environment["KEEPWARM_HOST"], int(environment["KEEPWARM_PORT"])
     seed = [sys.executable, "-m", "benchmarks.console.seed", str(services)]
-    access = msgspec.json.decode(subprocess.check_output(seed, env=environment), type=Access)
-    site = Site(f"http://{host}:{port}", access)
+    subprocess.run(seed, env=environment, check=True)
+    site = Site.of(environment)
     command = [sys.executable, "-m", *web_server(host, port, "benchmarks.console.wsgi:application")]
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
         try:

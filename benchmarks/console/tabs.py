@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from html.parser import HTMLParser
 from itertools import cycle
 
-from benchmarks.console.site import SERVICES, Site, name_of
+from benchmarks.console.site import HTMX, SERVICES, Site, name_of
 from console.live import HEADER
 
 _SERVICE = SERVICES + "{name}/"
@@ -52,7 +52,7 @@ def open_tabs(site: Site, tabs: int) -> Iterator[list[float]]:
             while not closed.wait(max(0, due - time.perf_counter())):
                 version = {} if poll.version is None else {HEADER: poll.version}
                 started = time.perf_counter()
-                reply = client.get(poll.path, headers={"HX-Request": "true"} | version)
+                reply = client.get(poll.path, headers=HTMX | version)
                 times.append(time.perf_counter() - started)
                 if version:
                     poll.version = reply.headers.get(HEADER, poll.version)

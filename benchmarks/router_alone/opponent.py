@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx2
 from uv import find_uv_bin
 
-OPPONENT = "vllm-router==0.1.17"
+OPPONENT = "vllm-router==0.2.0"
 HOST = "127.0.0.1"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",

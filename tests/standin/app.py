@@ -61,6 +61,8 @@ class App:
             case "POST", "/tokenize":
                 tokens = self._tokens(path, json.loads(raw))
                 return {"count": len(tokens), "tokens": tokens}
+            case "POST", "/detokenize":
+                return {"prompt": engine.detokenize(json.loads(raw)["tokens"])}
             case "POST", "/v1/messages/count_tokens":
                 return {"input_tokens": len(self._tokens(path, json.loads(raw)))}
             case "GET", "/standin/requests":

@@ -64,6 +64,9 @@ class Engine:
         text = text.lower() if self.settings.lowercases else text
         return self._tokenizer.encode(text, add_special_tokens=special).ids
 
+    def detokenize(self, tokens):
+        return self._tokenizer.decode(tokens)
+
     async def prefill(self, tokens, salt):
         """Says how many tokens came from a cache."""
         size = self.settings.true_block_size or self.info.block_size

@@ -1,0 +1,1 @@
+"""Every feature through each door, on small and large inputs: `bin/bench width`."""
