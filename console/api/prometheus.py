@@ -1,14 +1,16 @@
 """Services' lifetime figures in Prometheus's text format.
 
-The lines are written here: for a thousand services, prometheus_client alone would take a second.
+The lines are written here, one figure of all services at a time: for a thousand services,
+prometheus_client alone would take a second.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
+from operator import attrgetter
+from typing import Any
 
-from msgspec.structs import asdict
-
-from deployments.history.counts import Counts, Times
+from deployments.history.counts import LOOKUP_TIERS, SOURCES, Causes, Counts, Times
 from deployments.history.lifetime import Lifetime
 from deployments.history.store import Kind
 from deployments.results import replicas
@@ -44,99 +46,117 @@ _FAMILIES = {
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
-_Sample = tuple[str, str, float | Times]  # a family, its labels, and its value
+type _Column = tuple[str, str, str]  # a family, a further label, and where a row has the figure
+type _Row = tuple[str, object]  # whose figures, as labels, and what holds them
+
+_OF_A_SERVICE = (
+    *(("prompt_tokens_total", f',source="{each}"', f"tokens.{each}") for each in SOURCES),
+    *(
+        ("computed_tokens_total", f',cause="{each}"', f"causes.{each}")
+        for each in Causes.__struct_fields__
+    ),
+    ("saved_seconds_total", "", "saved_seconds"),
+    ("waited_seconds_total", ',place="router"', "held_seconds"),
+    ("waited_seconds_total", ',place="pod"', "queued_seconds"),
+    ("first_token_seconds", ',cache="hit"', "first_token_hit"),
+    ("first_token_seconds", ',cache="miss"', "first_token_miss"),
+    ("between_tokens_seconds", "", "between_tokens"),
+)
+_OF_A_RESULT_CACHE = tuple(
+    ("result_cache_lookup_seconds", f',tier="{each}"', f"{each}_lookups") for each in LOOKUP_TIERS
+)
+_OF_A_TENANT = (
+    ("requests_total", "", "traffic.requests"),
+    ("request_errors_total", "", "traffic.errors"),
+    ("requests_refused_total", "", "traffic.refused"),
+    ("tenant_prompt_tokens_total", "", "traffic.prompt_tokens"),
+    ("tenant_cached_tokens_total", "", "traffic.cached_tokens"),
+)
+_OF_LOOKUPS = (
+    *(("result_cache_hits_total", f',tier="{each}"', each) for each in (*LOOKUP_TIERS, "shared")),
+    ("result_cache_misses_total", "", "missed"),
+    ("result_cache_bypasses_total", "", "bypassed"),
+    ("result_cache_saved_tokens_total", ',kind="prompt"', "prompt_tokens_saved"),
+    ("result_cache_saved_tokens_total", ',kind="answer"', "answer_tokens_saved"),
+)
+_OF_A_POD = (
+    *(("pod_prompt_tokens_total", f',source="{each}"', f"tokens.{each}") for each in SOURCES),
+    ("evicted_tokens_total", ',tier="device"', "movement.device_evicted"),
+    ("evicted_tokens_total", ',tier="host"', "movement.host_evicted"),
+    ("peer_bytes_total", ',direction="received"', "movement.received_bytes"),
+    ("peer_bytes_total", ',direction="sent"', "movement.sent_bytes"),
+    ("failed_pulls_total", "", "movement.failed_pulls"),
+)
+_OF_A_QUEUE = (("requests_running", "", "running"), ("requests_waiting", "", "waiting"))
+_OF_TIERS = tuple(
+    (family, f',tier="{tier}"', f"{tier}_{figure}")
+    for family, figure in (("cache_tokens", "held"), ("cache_capacity_tokens", "capacity"))
+    for tier in ("device", "host")
+)
+_OF_A_SPACE = tuple(
+    (f"result_cache_{each}", "", each) for each in ("entries", "used_bytes", "limit_bytes")
+)
 
 
 def exposition(services: Iterable[Lifetime], reports: replicas.Reports | None = None) -> str:
     """`reports` are those of one service's routers, and add how full its result cache is."""
     lines = {
-        name: [f"# HELP keepwarm_{name} {meaning}", f"# TYPE keepwarm_{name} {kind}"]
+        name: [f"# HELP keepwarm_{name} {meaning}\n# TYPE keepwarm_{name} {kind}\n"]
         for name, (kind, meaning) in _FAMILIES.items()
     }
-    for life in services:
-        own = _labels(workspace=life.workspace, service=life.service)[1:]
-        parts = (_whole(life.total), _tenants(life), _pods(life), _space(reports or {}))
-        for name, labels, value in (sample for part in parts for sample in part):
-            if isinstance(value, Times):
-                lines[name] += _histogram(f"keepwarm_{name}", own + labels, value)
-            else:
-                lines[name].append(f"keepwarm_{name}{{{own}{labels}}} {value}")
-    return "".join("\n".join(family) + "\n" for family in lines.values())
+    for columns, rows in _tables(services, reports or {}):
+        for family, label, path in columns:
+            write = _histograms if _FAMILIES[family][0] == "histogram" else _samples
+            lines[family].append(write(f"keepwarm_{family}", label, attrgetter(path), rows))
+    return "".join([text for family in lines.values() for text in family])
+
+
+def _tables(
+    services: Iterable[Lifetime], reports: replicas.Reports
+) -> Iterator[tuple[Sequence[_Column], Sequence[_Row]]]:
+    lives = [(_labels(workspace=it.workspace, service=it.service)[1:], it) for it in services]
+    totals = [(own, life.total) for own, life in lives]
+    yield _OF_A_SERVICE, totals
+    yield _OF_A_RESULT_CACHE, [(own, total) for own, total in totals if total.lookups.total]
+
+    def parts(kind: str) -> list[tuple[str, str, Counts]]:
+        return [(own, *part) for own, life in lives for part in life.parts[kind].items()]
+
+    yield _OF_A_TENANT, [(own + _labels(tenant=name), it) for own, name, it in parts(Kind.TENANT)]
+    yield _OF_A_POD, [(own + _labels(pod=name), it) for own, name, it in parts(Kind.POD)]
+    yield _OF_LOOKUPS, [(own + _whose(name), it.lookups) for own, name, it in parts(Kind.LOOKUPS)]
+    levels = [(own + _labels(pod=n), it) for own, life in lives for n, it in life.levels.items()]
+    yield _OF_A_QUEUE, levels
+    yield _OF_TIERS, [(pod, each) for pod, each in levels if each.host_capacity]
+    spaces = [(_labels(tier=it.tier, node=it.node), it) for it in replicas.spaces(reports)]
+    yield _OF_A_SPACE, [(own + where, it) for own, _ in lives for where, it in spaces]
 
 
 def _labels(**values: str) -> str:
-    return "".join(f',{name}="{text.translate(_ESCAPES)}"' for name, text in values.items())
+    return "".join([f',{name}="{text.translate(_ESCAPES)}"' for name, text in values.items()])
 
 
-def _histogram(name: str, labels: str, times: Times) -> list[str]:
-    counts = accumulate(times.counts or (0,) * (len(times.bounds) + 1))
-    buckets = zip((*times.bounds, "+Inf"), counts, strict=True)
-    return [
-        *(f'{name}_bucket{{{labels},le="{bound}"}} {count}' for bound, count in buckets),
-        f"{name}_count{{{labels}}} {times.count}",
-        f"{name}_sum{{{labels}}} {times.seconds}",
-    ]
+def _whose(lookups: str) -> str:
+    tenant, _, model = lookups.partition(" ")
+    return _labels(model=model, tenant=tenant)
 
 
-def _whole(total: Counts) -> Iterator[_Sample]:
-    for source, tokens in total.tokens.by_source.items():
-        yield "prompt_tokens_total", f',source="{source}"', tokens
-    for cause, tokens in asdict(total.causes).items():
-        yield "computed_tokens_total", f',cause="{cause}"', tokens
-    yield "saved_seconds_total", "", total.saved_seconds
-    yield "waited_seconds_total", ',place="router"', total.held_seconds
-    yield "waited_seconds_total", ',place="pod"', total.queued_seconds
-    yield "first_token_seconds", ',cache="hit"', total.first_token_hit
-    yield "first_token_seconds", ',cache="miss"', total.first_token_miss
-    yield "between_tokens_seconds", "", total.between_tokens
-    if total.lookups.total:
-        for tier, times in total.lookup_times.items():
-            yield "result_cache_lookup_seconds", f',tier="{tier}"', times
+def _samples(name: str, label: str, read: Callable[[Any], float], rows: Sequence[_Row]) -> str:
+    return "".join([f"{name}{{{whose}{label}}} {read(row)}\n" for whose, row in rows])
 
 
-def _tenants(life: Lifetime) -> Iterator[_Sample]:
-    for tenant, counts in life.parts[Kind.TENANT].items():
-        whose, traffic = _labels(tenant=tenant), counts.traffic
-        yield "requests_total", whose, traffic.requests
-        yield "request_errors_total", whose, traffic.errors
-        yield "requests_refused_total", whose, traffic.refused
-        yield "tenant_prompt_tokens_total", whose, traffic.prompt_tokens
-        yield "tenant_cached_tokens_total", whose, traffic.cached_tokens
-    for name, counts in life.parts[Kind.LOOKUPS].items():
-        tenant, _, model = name.partition(" ")
-        whose, lookups = _labels(model=model, tenant=tenant), counts.lookups
-        for tier, hits in lookups.hits_by_source.items():
-            yield "result_cache_hits_total", f'{whose},tier="{tier}"', hits
-        yield "result_cache_misses_total", whose, lookups.missed
-        yield "result_cache_bypasses_total", whose, lookups.bypassed
-        saved = "result_cache_saved_tokens_total"
-        yield saved, f'{whose},kind="prompt"', lookups.prompt_tokens_saved
-        yield saved, f'{whose},kind="answer"', lookups.answer_tokens_saved
+def _histograms(name: str, label: str, read: Callable[[Any], Times], rows: Sequence[_Row]) -> str:
+    lines = []
+    for whose, row in rows:
+        times, start = read(row), f"{name}_bucket{{{whose}{label}"
+        ends = _ends_of_buckets(type(times))
+        counts = accumulate(times.counts or (0,) * len(ends))
+        lines += [f"{start}{end}{count}\n" for end, count in zip(ends, counts, strict=True)]
+        lines.append(f"{name}_count{{{whose}{label}}} {times.count}\n")
+        lines.append(f"{name}_sum{{{whose}{label}}} {times.seconds}\n")
+    return "".join(lines)
 
 
-def _pods(life: Lifetime) -> Iterator[_Sample]:
-    for pod, counts in life.parts[Kind.POD].items():
-        whose, movement = _labels(pod=pod), counts.movement
-        for source, tokens in counts.tokens.by_source.items():
-            yield "pod_prompt_tokens_total", f'{whose},source="{source}"', tokens
-        yield "evicted_tokens_total", f'{whose},tier="device"', movement.device_evicted
-        yield "evicted_tokens_total", f'{whose},tier="host"', movement.host_evicted
-        yield "peer_bytes_total", f'{whose},direction="received"', movement.received_bytes
-        yield "peer_bytes_total", f'{whose},direction="sent"', movement.sent_bytes
-        yield "failed_pulls_total", whose, movement.failed_pulls
-    for pod, levels in life.levels.items():
-        whose = _labels(pod=pod)
-        yield "requests_running", whose, levels.running
-        yield "requests_waiting", whose, levels.waiting
-        if levels.host_capacity:
-            yield "cache_tokens", f'{whose},tier="device"', levels.device_held
-            yield "cache_tokens", f'{whose},tier="host"', levels.host_held
-            yield "cache_capacity_tokens", f'{whose},tier="device"', levels.device_capacity
-            yield "cache_capacity_tokens", f'{whose},tier="host"', levels.host_capacity
-
-
-def _space(reports: replicas.Reports) -> Iterator[_Sample]:
-    for space in replicas.spaces(reports):
-        where = _labels(tier=space.tier, node=space.node)
-        for name in ("entries", "used_bytes", "limit_bytes"):
-            yield f"result_cache_{name}", where, getattr(space, name)
+@cache  # writing a float takes longer than all the rest of its line
+def _ends_of_buckets(kind: type[Times]) -> list[str]:
+    return [f',le="{bound}"}} ' for bound in (*kind.bounds, "+Inf")]

@@ -14,7 +14,7 @@ from router.insight.config import FIRST_TOKEN_BOUNDS
 from router.results.config import LOOKUP_SECONDS, TIERS
 
 
-class Additive(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+class Additive(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Stored as a list, so a new field goes at the end."""
 
     def __add__(self, other: Self) -> Self:
@@ -93,6 +93,9 @@ class Traffic(Additive, frozen=True):
     @property
     def hit_rate(self) -> float | None:
         return share(self.cached_tokens, self.prompt_tokens)
+
+
+LOOKUP_TIERS = TIERS
 
 
 class Lookups(Additive, frozen=True):

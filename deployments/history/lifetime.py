@@ -3,7 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, fields
 
-from django.db.models import QuerySet
+import msgspec
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 
 from deployments.history.counts import NOTHING, Counts, Lookups, Tokens
 from deployments.history.samples import Levels
@@ -11,6 +13,7 @@ from deployments.history.store import Kind
 from deployments.models import Reading, Series, Service, Status
 
 OTHERS = "(others)"  # no pod, tenant or model can be named so
+_COUNTS = msgspec.json.Decoder(Counts)
 
 
 @dataclass
@@ -43,13 +46,14 @@ def lifetimes(services: QuerySet[Service]) -> list[Lifetime]:
     )
     found = {pk: Lifetime(workspace, name) for pk, workspace, name in names}
     series = Series.objects.filter(service__in=services)
-    for pk, kind, name, stored in series.values_list("service", "kind", "name", "counts"):
+    text = Cast("counts", TextField())  # several times as fast as through lists
+    for pk, kind, name, stored in series.values_list("service", "kind", "name", text):
         if pk not in found:
             continue  # deployed this very moment
         if kind == Kind.WHOLE:
-            found[pk].total = Counts.load(stored)
+            found[pk].total = _COUNTS.decode(stored)
         else:
-            found[pk].parts[kind][name] = Counts.load(stored)
+            found[pk].parts[kind][name] = _COUNTS.decode(stored)
     live = Reading.objects.filter(pod__service__in=services, pod__status=Status.RUNNING)
     columns = ("pod__service", "pod__name", *(each.name for each in fields(Levels)))
     for pk, name, *levels in live.exclude(report="results").values_list(*columns):
