@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
@@ -37,6 +38,11 @@ class _Case:
     path: str
     size: Size
     body: Callable[[], Body]
+
+
+class _Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float  # the router's
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,7 @@ class Endpoint:
         embedder = {"embedder": service.write_model(self._install, "BertModel")}
         for mode, settings in _MODES.items():
             service.set_result_cache(self._install, settings | embedder)
+            self._threads = Path(f"/proc/{service.router_process(self._install).pid}/task")
             for case in _cases():
                 if only in f"{mode}, {case.name}":
                     yield from self._measure(mode, case)
@@ -88,28 +95,39 @@ class Endpoint:
             through.append(self._send(case.path, body, "" if mode == "off" else "fwd="))
             if mode != "off" and case.path not in _NEVER_CACHED:
                 hits.append(self._send(case.path, body, "; hit"))
-        name, size, alone = f"{mode}, {case.name}", case.size, statistics.median(direct)
-        added, note = [each - alone for each in through], f"the pod alone: {alone * 1000:.1f} ms"
-        kind = "cache off" if mode == "off" else "not a hit"
-        yield Figure.timed(f"Endpoint, {size.name}, {kind}", name, added, _AIMS[size], note)
+        name, kind = f"{mode}, {case.name}", "cache off" if mode == "off" else "not a hit"
+        yield _figure(case.size, kind, name, through, statistics.median(direct))
         if hits:
-            yield Figure.timed(f"Endpoint, {size.name}, a hit", name, hits, _AIMS[size])
+            yield _figure(case.size, "a hit", name, hits)
 
     def _near_hits(self) -> Iterator[Figure]:
         for size in SIZES:
             for detail, pair in (("semantic", _reworded), ("perceptual", _recompressed)):
-                seconds = []
+                costs = []
                 for first, second in (pair(size) for _ in range(self._rounds)):
                     self._send(CHAT_PATH, first, "fwd=")
                     time.sleep(0.3)  # what finds it is stored off the request's path
-                    seconds.append(self._send(CHAT_PATH, second, f"detail={detail}"))
-                yield Figure.timed(f"Endpoint, {size.name}, a hit", detail, seconds, _AIMS[size])
+                    costs.append(self._send(CHAT_PATH, second, f"detail={detail}"))
+                yield _figure(size, "a hit", f"a {detail} match", costs)
 
-    def _send(self, path: str, body: Body, expected: str) -> float:
+    def _send(self, path: str, body: Body, expected: str) -> _Cost:
+        before = self._processor_seconds()
         seconds, status = self._router.post(path, body)
         if expected not in status and path not in _NEVER_CACHED:
             raise RuntimeError(f"{path} has the Cache-Status {status!r}, without {expected!r}.")
-        return seconds
+        return _Cost(seconds, self._processor_seconds() - before)
+
+    def _processor_seconds(self) -> float:
+        """To the nanosecond, where psutil counts hundredths of a second."""
+        threads = self._threads.glob("*/schedstat")
+        return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
+
+
+def _figure(size: Size, kind: str, name: str, costs: list[_Cost], pod_alone: float = 0) -> Figure:
+    added = [cost.seconds - pod_alone for cost in costs]
+    processor = statistics.median(cost.processor_seconds for cost in costs)
+    note = f"{processor * 1000:.1f} ms of the router's processor"
+    return Figure.timed(f"Endpoint, {size.name}, {kind}", name, added, _AIMS[size], note)
 
 
 def _cases() -> Iterator[_Case]:

@@ -44,7 +44,6 @@ _FAMILIES = {
     "result_cache_used_bytes": ("gauge", "Space in use."),
     "result_cache_limit_bytes": ("gauge", "Space that may be used."),
 }
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 type _Column = tuple[str, str, str]  # a family, a further label, and where a row has the figure
 type _Row = tuple[str, object]  # whose figures, as labels, and what holds them
@@ -133,7 +132,11 @@ def _tables(
 
 
 def _labels(**values: str) -> str:
-    return "".join([f',{name}="{text.translate(_ESCAPES)}"' for name, text in values.items()])
+    return "".join([f',{name}="{_escaped(text)}"' for name, text in values.items()])
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
 def _whose(lookups: str) -> str:

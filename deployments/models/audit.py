@@ -16,6 +16,8 @@ class AuditEntry(models.Model):
 
     class Meta:
         ordering = ["-id"]
+        # A workspace's log offers the actions that it holds as a filter.
+        indexes = [models.Index(fields=["workspace", "action"])]
 
     def __str__(self) -> str:
         return f"{self.actor}: {self.action} {self.subject}"
