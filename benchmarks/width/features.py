@@ -64,7 +64,9 @@ def _inspect(caller: Caller, _: str, size: Size) -> None:
         body["messages"][size.passages // 2]["content"] += inputs.question()
         return {"first": first, "second": json.dumps(body, indent=2)}
 
-    caller.time(f"inspector, {size.name}", "POST", f"{_SERVICE}inspector/", 'id="verdict"', data=pair())
+    caller.time(
+        f"inspector, {size.name}", "POST", f"{_SERVICE}inspector/", 'id="verdict"', data=pair()
+    )
     caller.time(f"api-inspect, {size.name}", "POST", f"{API}{_SERVICE}inspect/", json=pair())
 
 
