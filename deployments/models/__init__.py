@@ -24,6 +24,7 @@ from deployments.models.services import (
     Service,
     Status,
 )
+from deployments.models.workloads import Workload
 
 __all__ = [
     "AuditEntry",
@@ -49,5 +50,6 @@ __all__ = [
     "Template",
     "VSwitch",
     "Vpc",
+    "Workload",
     "Workspace",
 ]

@@ -21,6 +21,7 @@ from deployments.weights.facts import ModelFacts
 ENDPOINT_PORT, POD_PORT, PEER_PORT, ADMIN_PORT, REDIS_PORT = range(18080, 18085)
 KEPT_EVENTS = 500
 _LONGEST_EVENT = 2000
+_LONGEST_HOST = 253  # on a cluster, an address is a name
 
 
 class Status(models.TextChoices):
@@ -78,10 +79,11 @@ class Service(Named, Promised):
     # The branch, tag or commit that was asked for. The spec holds the commit that it came to.
     asked_revision = models.TextField(default="")
 
-    address = models.GenericIPAddressField()
-    redis_address = models.GenericIPAddressField()
+    address = models.CharField(max_length=_LONGEST_HOST)
+    redis_address = models.CharField(max_length=_LONGEST_HOST)
     shard_addresses = models.JSONField(default=list)  # of the result cache's Redis
-    public_port = models.PositiveIntegerField(null=True, unique=True)
+    public_port = models.PositiveIntegerField(null=True, unique=True)  # on this machine
+    public_address = models.TextField(default="")  # the host and port that a cluster has given it
 
     status = models.CharField(max_length=10, choices=Status, default=Status.CREATING)
     reason = models.TextField(default="Accepted.")
@@ -126,6 +128,8 @@ class Service(Named, Promised):
 
     @property
     def endpoint(self) -> str:
+        if self.public_address and self.spec.network.public:
+            return f"http://{self.public_address}/v1"
         if self.public_port:
             return f"http://{settings.KEEPWARM_PUBLIC_HOST}:{self.public_port}/v1"
         return f"http://{self.address}:{ENDPOINT_PORT}/v1"
@@ -168,7 +172,7 @@ class Pod(Named):
     fingerprint = models.CharField(max_length=64)  # of the settings that it was started with
     model = models.TextField()  # as the spec named it then
     answers = models.CharField(max_length=64, default="")  # see configs.answers; as it was then
-    address = models.GenericIPAddressField()
+    address = models.CharField(max_length=_LONGEST_HOST)
     memory = models.PositiveBigIntegerField()
     shared_memory = models.PositiveBigIntegerField(default=0)
     cores = models.JSONField(default=list)
