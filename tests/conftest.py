@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.support.hub",
     "tests.support.history",
     "tests.support.browser",
+    "tests.support.cluster",
 ]
 
 # The same examples on every run, and no clock. `--hypothesis-profile=long` looks for new ones.
@@ -32,11 +33,13 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--all"):
-        return
-    slow = [i for i in items if i.get_closest_marker("engine") or i.get_closest_marker("browser")]
-    config.hook.pytest_deselected(items=slow)
-    items[:] = [item for item in items if item not in slow]
+    lacking = set() if config.getoption("--all") else {"engine", "browser"}
+    # Collecting alone fetches what the tests need, for a cluster that has no way out.
+    if not (os.environ.get("KEEPWARM_TEST_KUBECONFIG") or config.getoption("--collect-only")):
+        lacking.add("cluster")
+    left_out = [item for item in items if any(map(item.get_closest_marker, lacking))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_collection_finish(session):

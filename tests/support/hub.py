@@ -20,9 +20,9 @@ FILE = re.compile(r"/([^/]+/[^/]+)/(resolve)/([^/]+)/(.+)")
 
 
 class Hub(ThreadingHTTPServer):
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, folder, host):
+        super().__init__((host, 0), Handler)
+        self.url = f"http://{host}:{self.server_port}"
         self.folder, self.commits, self.heads, self.gated = folder, {}, {}, set()
         self.private = {}  # the one token that may see a model, by the model's id
         self.accepted = set()  # the tokens that open a gated model
@@ -84,8 +84,8 @@ def digest(content):
 
 
 @contextmanager
-def running_hub(folder):
-    with Hub(folder) as server:
+def running_hub(folder, host="127.0.0.1"):
+    with Hub(folder, host) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()

@@ -15,8 +15,10 @@ class Rule:
 _MANAGE = ("get", "list", "create", "patch", "delete")
 
 RULES = (
-    Rule("", "pods", _MANAGE),
+    Rule("apps", "deployments", _MANAGE),
+    Rule("", "pods", ("list",)),
     Rule("", "pods/log", ("get",)),
+    Rule("", "pods/portforward", ("get", "create")),  # for a console outside the cluster
     Rule("", "services", _MANAGE),
     Rule("", "secrets", _MANAGE),
     Rule("", "persistentvolumeclaims", _MANAGE),
