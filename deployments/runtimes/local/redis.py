@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from deployments.disk import write_private
+from deployments.home import Home
+from deployments.runtimes.cluster_bus import bus_credentials, bus_settings
 from deployments.runtimes.local.program import Launch, Program
+from deployments.runtimes.local.sealed import INPUT_PATH, seal
 
 _DAY_MS = 86_400_000
 
@@ -29,9 +32,13 @@ def redis_launch(
         "save": '""',
         **(more or {}),
     }
+    sealed = None
+    if "cluster-enabled" in settings:
+        settings |= bus_settings(port, INPUT_PATH)
+        sealed = seal(Home.holding(program.folder), bus_credentials(password))
     file = program.folder / "redis.conf"
     write_private(file, "".join(f"{name} {value}\n" for name, value in settings.items()).encode())
-    return Launch([str(server), str(file)])
+    return Launch([str(server), str(file)], sealed_input=sealed)
 
 
 def shard_settings(address: str, shards: int) -> dict[str, object]:
