@@ -43,6 +43,8 @@ def engine_command(config: PodConfig) -> list[str]:
         "--enable-auto-tool-choice": True if config.tool_call_parser else None,
         "--tool-call-parser": config.tool_call_parser,
         "--reasoning-parser": config.reasoning_parser,
+        # It would take up to 8 GiB that the fit check knows nothing of, shared between tenants.
+        "--mm-processor-cache-gb": 0,
         "--middleware": "inference.engine.routes.PodMiddleware",
         "--disable-fastapi-docs": True,
         "--disable-access-log-for-endpoints": ",".join(_POLLED_PATHS),
@@ -51,8 +53,6 @@ def engine_command(config: PodConfig) -> list[str]:
     if config.context_cache:
         flags["--kv-transfer-config"] = _transfer_config(config.context_cache)
     if config.sees_images:
-        # It would take up to 8 GiB that the fit check knows nothing of, shared between tenants.
-        flags["--mm-processor-cache-gb"] = 0
         flags["--limit-mm-per-prompt"] = json.dumps({"image": 16, "video": 0})
     if config.device == "cpu":
         flags["--worker-cls"] = "inference.engine.cpu_worker.CpuWorker"
@@ -71,6 +71,8 @@ def engine_environment(config: PodConfig) -> dict[str, str]:
         "HF_HUB_OFFLINE": "1",
         "VLLM_HOST_IP": config.host,
         "VLLM_MEDIA_URL_ALLOW_REDIRECTS": "0",
+        "VLLM_MAX_MEDIA_DOWNLOAD_SIZE_MB": "32",
+        "VLLM_MAX_N_SEQUENCES": "128",  # each choice is a copy of the request
         # Longer than routers keep an idle connection, so none is closed as a request sets out.
         "VLLM_HTTP_TIMEOUT_KEEP_ALIVE": "120",
         # A pod's ranks are on one machine.

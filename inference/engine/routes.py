@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from vllm.renderers.hf import resolve_chat_template, resolve_chat_template_content_format
 
+from inference.engine import images
 from inference.engine.hand_offs import hand_off
 from inference.engine.namespace import namespace
 from inference.guard import App, Guard, Message, Receive, Send
@@ -50,6 +51,7 @@ class PodMiddleware:
         elif (method, path) == ("POST", INHERIT_PATH) and self._life.config.context_cache:
             answer = msgspec.json.encode(await self._inherit(Request(scope, receive)))
         else:
+            images.begin_request()
             await self._engine_app(scope, receive, send)
             return
         await Response(answer, media_type="application/json")(scope, receive, send)

@@ -39,8 +39,11 @@ def main() -> None:
     # Imported late: it takes many seconds, in which the launcher may be killed.
     from vllm.entrypoints.launchers.api_server import entry
 
+    from inference.engine.images import guard_images
+
     logging.getLogger("vllm.v1.engine.async_llm").addFilter(_says_something)
     _fail_aborted_answers()
+    guard_images()
     entry.main()
 
 

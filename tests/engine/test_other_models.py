@@ -78,6 +78,15 @@ def about_a_new_image(**part):
     return {"messages": messages, "max_tokens": 1, "temperature": 0, "logprobs": True}
 
 
+def blank_image(path, size):
+    png = io.BytesIO()
+    Image.new("1", size).save(png, "PNG")
+    data = base64.b64encode(png.getvalue()).decode()
+    if path == CHAT:
+        return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}
+    return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
+
+
 def logprob(reply):
     return reply.json()["choices"][0]["logprobs"]["content"][0]["logprob"]
 
@@ -126,6 +135,23 @@ def test_the_result_cache_mixes_up_neither_images_nor_tenants(router_for):
     assert logprob(strangers[0]) != logprob(first) != logprob(strangers[1])
     again = router.post(CHAT, own)
     assert (is_hit(again), logprob(again)) == (True, logprob(first))
+
+
+@pytest.mark.parametrize("sides", [[14_000], [7_100] * 3], ids=["one", "together"])
+def test_too_many_pixels_are_refused_in_the_callers_format_and_a_photo_is_not(router_for, sides):
+    router = router_for("seeing", caches_results=False)
+
+    def ask(path, *sizes):
+        parts = [blank_image(path, size) for size in sizes]
+        return router.post(path, request(path, parts, max_tokens=1))
+
+    for path in (CHAT, "/v1/messages"):
+        refused = ask(path, *((side, side) for side in sides))
+        assert refused.status_code == 400
+        assert "150,000,000 pixels together" in refused.json()["error"]["message"]
+        assert (refused.json().get("type") == "error") == (path == "/v1/messages")
+    if len(sides) == 1:
+        assert ask(CHAT, (4032, 3024)).status_code == 200
 
 
 def test_embeddings_cached_item_by_item_equal_those_computed_together(pods, router_for):

@@ -22,6 +22,7 @@ from deployments.weights.catalogue import CATALOGUE
 from inference.client import PodClient, PodUnreachable
 from inference.config.arguments import ALLOWED_FLAGS, REASONING_PARSERS, TOOL_CALL_PARSERS
 from inference.index import POD_INFO_PATH, PODS_KEY, TOKENIZER_PATH, blocks_key
+from tests.support import sockets
 from tests.support.pods import BLOCK, DEVICE_BLOCKS, HOST_BLOCKS, pod_config
 from tests.support.waiting import wait_for
 
@@ -40,6 +41,27 @@ print(json.dumps({
     "tools": ToolParserManager.list_registered(),
     "reasoning": ReasoningParserManager.list_registered(),
 }))
+"""
+
+# vLLM's own cache of encoded images, asked whether it has one image for each salt in turn.
+ENCODER_HITS = """
+from types import SimpleNamespace as Fake
+from vllm.multimodal.inputs import MultiModalFeatureSpec, PlaceholderRange
+from vllm.v1.core.encoder_cache_manager import EncoderCacheManager
+from vllm.v1.engine.input_processor import InputProcessor
+from inference.engine.images import guard_images
+
+InputProcessor.process_inputs = lambda request: request
+guard_images()
+cache = EncoderCacheManager(1000)
+for number, salt in enumerate(["acme", "acme", "zenith"]):
+    image = MultiModalFeatureSpec(None, "image", "one hash", PlaceholderRange(0, 64))
+    request = Fake(request_id=str(number), cache_salt=salt, mm_features=[image])
+    request.get_num_encoder_embeds = lambda _: 64
+    is_hit = cache.check_and_update_cache(InputProcessor.process_inputs(request), 0)
+    if not is_hit:
+        cache.allocate(request, 0)
+    print(is_hit)
 """
 
 
@@ -104,13 +126,18 @@ def test_a_pod_filled_to_twice_its_capacity_stays_within_the_memory_that_was_sho
     assert sum(part.pss for part in maps) <= shown.pod.memory
 
 
-def test_nothing_listens_beyond_loopback(pair):
-    pod = pair.pods[0]
-    connections = [c for process in processes(pod) for c in process.net_connections()]
-    listening = {tuple(c.laddr) for c in connections if c.status == psutil.CONN_LISTEN}
-    ours = {(pod.config.host, p) for p in (pod.config.port, pod.config.context_cache.peer_port)}
-    assert ours <= listening
-    assert {host for host, _ in listening - ours} <= {"127.0.0.1"}  # torch's process groups
+def test_a_pod_opens_two_guarded_ports_and_keeps_all_else_to_its_machine_and_user(pair):
+    for pod in pair.pods:
+        listening = sockets.open_sockets([psutil.Process(pod.process.pid), *processes(pod)])
+        engine = pod.config.host, pod.config.port
+        peers = pod.config.host, pod.config.context_cache.peer_port
+        assert {engine, peers} <= listening
+        sockets.assert_http_refuses(engine, "/metrics")
+        sockets.assert_peer_port_refuses(peers)
+        assert {host for host, _ in listening - {engine, peers}} <= {"127.0.0.1"}  # torch's
+        footprint = Footprint(pod)
+        assert sockets.is_private(str(footprint.folder))
+        assert footprint.named_shared_memory() == []
 
 
 def test_the_log_holds_no_secret_prompt_or_poll(pair):
@@ -138,6 +165,12 @@ def test_the_allowed_flags_and_parsers_are_this_vllms(tmp_path):
             assert facts["values"][flag] is None, f"{flag} takes more than one value"
     assert set(TOOL_CALL_PARSERS) == set(facts["tools"])
     assert set(REASONING_PARSERS) == set(facts["reasoning"])
+
+
+def test_an_encoded_image_is_reused_by_its_own_tenant_alone():
+    command = [os.environ["KEEPWARM_ENGINE_PYTHON"], "-c", ENCODER_HITS]
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    assert output.splitlines()[-3:] == ["False", "True", "False"]
 
 
 class Footprint:
