@@ -4,8 +4,11 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from servestatic import ServeStatic
 
+from console.gate import Gate
+
 # Not ServeStatic's middleware, which is asynchronous: Django would start an event loop, and a
 # thread for it, for every request.
-application = ServeStatic(get_wsgi_application(), allow_all_origins=False)
+_site = ServeStatic(get_wsgi_application(), allow_all_origins=False)
 for folder in (*settings.STATICFILES_DIRS, files("drf_spectacular_sidecar") / "static"):
-    application.add_files(str(folder), settings.STATIC_URL)
+    _site.add_files(str(folder), settings.STATIC_URL)
+application = Gate(_site)

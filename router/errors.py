@@ -72,3 +72,8 @@ RESPONSES = Dialect(
     _NAMED,
     re.compile(rb"event: (response\.(completed|incomplete|failed)|error)\n"),
 )
+
+
+def dialect_of(path: str) -> Dialect:
+    """For a request that was never matched to a route."""
+    return ANTHROPIC if path.startswith("/v1/messages") else OPENAI

@@ -7,6 +7,9 @@ from rest_framework.parsers import BaseParser, JSONParser
 from deployments.errors import Refused
 from deployments.spec_files import LARGEST_FILE, read_yaml
 
+MOST_LEVELS = 128
+MOST_FIELDS = 1000  # of one mapping, each of which could get an error of its own
+
 
 class JsonParser(JSONParser):
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
@@ -21,17 +24,19 @@ class YamlParser(BaseParser):
         return _storable(read_yaml(stream.read(LARGEST_FILE + 1)))
 
 
-def _storable(value: Any, path: str = "") -> Any:
+def _storable(value: Any, path: tuple[object, ...] = (), level: int = 0) -> Any:
     """Refuses what JSON and YAML can spell, but a database or a reply cannot hold."""
+    if level > MOST_LEVELS:
+        raise RecursionError
+    if fault := _fault(value):
+        raise Refused.field(".".join(map(str, path)) or "detail", fault)
     if isinstance(value, Mapping):
         for name, item in value.items():
             _storable(name, path)
-            _storable(item, f"{path}.{name}" if path else str(name))
+            _storable(item, (*path, name), level + 1)
     elif isinstance(value, list | set):
         for item in value:
-            _storable(item, path)
-    elif fault := _fault(value):
-        raise Refused.field(path or "detail", fault)
+            _storable(item, path, level + 1)
     return value
 
 
@@ -43,4 +48,6 @@ def _fault(value: object) -> str | None:
             return "This number is too large."
         case float() if not math.isfinite(value):
             return "Give a finite number."
+        case dict() if len(value) > MOST_FIELDS:
+            return f"This has {len(value):,} fields, and the most is {MOST_FIELDS:,}."
     return None

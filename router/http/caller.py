@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import cast
 
-from router.errors import OPENAI, Refusal
+from router.errors import Refusal, dialect_of
 from router.http.exchange import Exchange
 from router.http.outlet import Batch, Outlet
 from router.http.requests import Requests
@@ -105,7 +105,7 @@ class Caller(asyncio.Protocol):
                 exchange.keep_alive = False
             try:
                 if exchange.problem and not exchange.method:
-                    exchange.refuse(exchange.problem, OPENAI)
+                    exchange.refuse(exchange.problem, dialect_of(exchange.path))
                 else:
                     await self._handler(exchange)
             except Exception:
@@ -113,7 +113,8 @@ class Caller(asyncio.Protocol):
                 if exchange.answered:
                     transport.abort()
                     return
-                exchange.refuse(Refusal(500, "The router failed. Its log says why."), OPENAI)
+                failure = Refusal(500, "The router failed. Its log says why.")
+                exchange.refuse(failure, dialect_of(exchange.path))
             unanswered.popleft()
             self._answered += 1
             if not exchange.keep_alive:
