@@ -1,6 +1,7 @@
 """What each of a service's processes is told, as pure functions of the stored service."""
 
 import hashlib
+from functools import cache
 from pathlib import Path
 
 from django.conf import settings as django_settings
@@ -10,6 +11,7 @@ from deployments.fit.sizing import Sizing, size_embedder
 from deployments.models import Pod, Role, Service, Status
 from deployments.models.services import ADMIN_PORT, ENDPOINT_PORT, PEER_PORT, POD_PORT
 from deployments.spec import NO_PARSER, ServiceSpec
+from deployments.versions import code_digest
 from deployments.weights.facts import ModelFacts
 from deployments.weights.folder import present_revision
 from inference.config.command import ENGINE_VERSION
@@ -131,7 +133,7 @@ def fingerprint(service: Service, role: str) -> str:
     spec = service.spec
     settings = {
         Role.INFERENCE: (_engine_settings(spec, service.model, service.sizing), service.restarts),
-        Role.ROUTER: service.public_port,
+        Role.ROUTER: (service.public_port, _router_code()),
         Role.REDIS: spec.redis.memory,
         Role.RESULTS: (spec.result_cache.redis_memory, service.shard_addresses),
         Role.EMBEDDER: embedder_id(service),
@@ -158,9 +160,16 @@ def _digest(settings: object) -> str:
     return hashlib.sha256(repr(settings).encode()).hexdigest()
 
 
+@cache
+def _router_code() -> str:
+    """An upgrade replaces the routers, which takes seconds. Pods wait for a restart."""
+    return code_digest("router")
+
+
 def _engine_settings(spec: ServiceSpec, model: ModelFacts, sizing: Sizing) -> tuple[str, ...]:
-    engine, eviction = spec.engine.model_dump_json(), spec.context_cache.eviction
-    return spec.model, model.revision, sizing.model_dump_json(), engine, eviction
+    # Without defaults, or a release that adds a field would replace every pod.
+    engine, sizes = (part.model_dump_json(exclude_defaults=True) for part in (spec.engine, sizing))
+    return spec.model, model.revision, sizes, engine, spec.context_cache.eviction
 
 
 def _parser(service: Service, kind: str) -> str | None:

@@ -13,16 +13,18 @@ from cryptography.fernet import Fernet
 from filelock import FileLock
 
 from deployments.disk import write_private
+from deployments.versions import read_versioned
 
 BROKER_PORT, SUPERVISOR_PORT = 18090, 18091
 
-_FILE = "home.json"
+IDENTITY_FILE = "home.json"
+_VERSION = 1
 
 
 class _Identity(msgspec.Struct):
     secret_key: str
     network: str
-    version: int = 1
+    version: int = _VERSION
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,19 @@ class Home:
 
     @classmethod
     def open(cls, path: Path) -> Home:
-        file = path / _FILE
+        file = path / IDENTITY_FILE
         if not file.exists():
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(path / "home.lock"):
                 if not file.exists():
                     identity = _Identity(secrets.token_urlsafe(48), _random_network())
                     write_private(file, msgspec.json.encode(identity))
-        identity = msgspec.json.decode(file.read_bytes(), type=_Identity)
+        identity = read_versioned(file, _Identity, _VERSION)
         return cls(path, identity.secret_key, IPv4Network(identity.network))
 
     @classmethod
     def holding(cls, folder: Path) -> Home:
-        return cls.open(next(path for path in folder.parents if (path / _FILE).exists()))
+        return cls.open(next(path for path in folder.parents if (path / IDENTITY_FILE).exists()))
 
     @property
     def control_address(self) -> str:

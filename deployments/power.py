@@ -14,6 +14,11 @@ def read_last_counters() -> None:
         collect(service)
 
 
+def forget_pods() -> None:
+    """For a database restored without their folders. The reconciler makes new ones."""
+    Pod.objects.filter(service__in=Service.objects.filter(**_LOCAL)).delete()
+
+
 def note_outage() -> None:
     """Call it while no process runs. The reconciler then starts what should run."""
     now = timezone.now()

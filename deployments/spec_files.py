@@ -10,6 +10,7 @@ import yaml
 
 from deployments.errors import Refused
 from deployments.spec import ServiceSpec
+from deployments.spec.service import SPEC_VERSION, VERSION_FIELD
 
 MEDIA_TYPES = {"yaml": "application/yaml", "json": "application/json"}
 LARGEST_FILE = 256 * 1024
@@ -17,7 +18,7 @@ LARGEST_FILE = 256 * 1024
 
 def export(spec: ServiceSpec, file_format: str = "yaml") -> str:
     """Only what differs from the defaults, so that it reads like a file that someone wrote."""
-    document = spec.model_dump(mode="json", exclude_defaults=True)
+    document = {VERSION_FIELD: SPEC_VERSION} | spec.model_dump(mode="json", exclude_defaults=True)
     if file_format == "json":
         return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)

@@ -5,9 +5,10 @@ import hmac
 import msgspec
 
 from router.access import presented_keys
-from router.config import SNAPSHOT_PATH, STATE_PATH
+from router.config import RETIRE_PATH, SNAPSHOT_PATH, STATE_PATH
 from router.errors import OPENAI, Refusal
 from router.http.exchange import JSON, Exchange
+from router.http.listener import Listener
 from router.insight.config import INSPECT_PATH, TRAFFIC_PATH, TRIAL_PATH, Objection, Pair
 from router.insight.inspector import inspect
 from router.insight.trial import run_trial
@@ -16,8 +17,9 @@ from router.results.config import ENTRIES_PATH, REPORT_PATH, EntryQuery
 
 
 class Admin:
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: Replica, endpoint: Listener) -> None:
         self._replica = replica
+        self._endpoint = endpoint
 
     async def answer(self, exchange: Exchange) -> None:
         try:
@@ -50,6 +52,8 @@ class Admin:
             return await replica.results.report()
         if call == ("POST", ENTRIES_PATH):
             return await replica.results.entries(await _query(exchange, EntryQuery))
+        if call == ("POST", RETIRE_PATH):
+            return self._endpoint.retire()
         if call == ("PUT", SNAPSHOT_PATH):
             try:
                 replica.accept_push(await exchange.read_body())

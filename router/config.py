@@ -10,6 +10,10 @@ from router.results.config import ResultCacheSettings
 # On the admin address. Both answer with a ReplicaState.
 STATE_PATH = "/state"
 SNAPSHOT_PATH = "/snapshot"
+# POST until the answer is `true`: it then takes no client, and has answered all that it had.
+RETIRE_PATH = "/retire"
+
+SNAPSHOT_FORMAT = 1  # raise it when a router that ignored a change would do wrong
 
 MAX_HELD_REQUESTS = 1024
 
@@ -46,6 +50,7 @@ class TenantKey(msgspec.Struct, frozen=True, kw_only=True):
 class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     """All that can change while a router runs. Written to a file, then pushed to each replica."""
 
+    format: int = SNAPSHOT_FORMAT
     version: int  # a replica ignores a snapshot older than the one it has
     service: str
     model_names: tuple[str, ...]  # what a request's `model` may say
@@ -58,6 +63,20 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     max_retries: int = 2  # other pods to try while the answer has not begun
     max_held_requests: Annotated[int, msgspec.Meta(ge=1)] = MAX_HELD_REQUESTS  # by each replica
     result_cache: ResultCacheSettings | None = None
+
+
+class _AnyFormat(msgspec.Struct):
+    format: int = 1
+
+
+def read_snapshot(encoded: bytes) -> Snapshot:
+    """Raises ValueError."""
+    if (found := msgspec.json.decode(encoded, type=_AnyFormat).format) > SNAPSHOT_FORMAT:
+        raise ValueError(
+            f"It is from a newer Keepwarm: it has format {found}, and this router reads up to "
+            f"{SNAPSHOT_FORMAT}."
+        )
+    return msgspec.json.decode(encoded, type=Snapshot)
 
 
 class PodState(msgspec.Struct, frozen=True, kw_only=True):

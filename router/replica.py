@@ -2,10 +2,8 @@
 
 import logging
 
-import msgspec
-
 from router.access import Access
-from router.config import ReplicaConfig, ReplicaState, Snapshot
+from router.config import ReplicaConfig, ReplicaState, Snapshot, read_snapshot
 from router.errors import Refusal
 from router.fleet import Fleet
 from router.intake import Intake
@@ -48,7 +46,7 @@ class Replica:
             cache.standing.confirm()
 
     def _apply(self, encoded: bytes) -> bool:
-        snapshot = msgspec.json.decode(encoded, type=Snapshot)
+        snapshot = read_snapshot(encoded)
         if self._settings and snapshot.version < self._settings[0].version:
             return False
         if self._settings and snapshot == self._settings[0]:

@@ -10,7 +10,6 @@ import sys
 from router.admin import Admin
 from router.config import ReplicaConfig
 from router.endpoint import Endpoint
-from router.http.caller import Handler
 from router.http.listener import Listener
 from router.replica import Replica
 
@@ -26,12 +25,12 @@ async def serve(config: ReplicaConfig) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
     replica = Replica(config)
-    for_console = replica.fleet.meter.counting(Admin(replica).answer)
-    for_clients = replica.fleet.meter.counting(Endpoint(replica).answer)
-    admin = await _listen(for_console, config.admin_host, config.admin_port, shared=False)
+    endpoint = Listener(replica.fleet.meter.counting(Endpoint(replica).answer))
+    admin = Listener(replica.fleet.meter.counting(Admin(replica, endpoint).answer))
+    await _listen(admin, config.admin_host, config.admin_port, shared=False)
     # The console writes the file and then pushes. In this order a change cannot miss both.
     replica.load_snapshot()
-    endpoint = await _listen(for_clients, config.host, config.port, shared=True)
+    await _listen(endpoint, config.host, config.port, shared=True)
     logger.info("%s listens on %s:%d.", config.name, config.host, config.port)
 
     await stop.wait()
@@ -62,10 +61,8 @@ def _tune_process() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
-async def _listen(handler: Handler, host: str, port: int, *, shared: bool) -> Listener:
-    listener = Listener(handler)
+async def _listen(listener: Listener, host: str, port: int, *, shared: bool) -> None:
     try:
         await listener.open(host, port, shared=shared)
     except OSError as error:
         raise SystemExit(f"Cannot listen on {host}:{port}: {error}") from error
-    return listener

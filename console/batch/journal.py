@@ -9,9 +9,11 @@ from pathlib import Path
 from console.batch import BatchError
 
 _APPLICATION_ID = int.from_bytes(b"KWbj")
+_VERSION = 1
 _TABLES = f"""
     BEGIN;
     PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA user_version = {_VERSION};
     CREATE TABLE IF NOT EXISTS input (digest BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS results (request BLOB PRIMARY KEY, answered_by TEXT, line BLOB);
     COMMIT;
@@ -43,6 +45,11 @@ class Journal:
             is_new = not run("PRAGMA page_count").fetchone()[0]
             if not is_new and run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 raise foreign
+            if run("PRAGMA user_version").fetchone()[0] > _VERSION:
+                raise BatchError(
+                    f"{self.path} is from a newer Keepwarm. Go on with that one, or choose "
+                    "another --output."
+                )
             self._database.executescript(_TABLES)
             run("PRAGMA journal_mode = WAL")
             run("PRAGMA synchronous = NORMAL")

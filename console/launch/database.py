@@ -6,10 +6,13 @@ from django.core.management import call_command
 from filelock import FileLock
 
 from console.access import first_administrator
+from console.launch.schema import is_schema_behind, require_known_schema
 from console.passwords import new_password
 from deployments.defaults import create_default_places
 from deployments.disk import require_disk
 from deployments.errors import SetupError
+from deployments.runtimes.local.program import Program
+from deployments.runtimes.local.supervisor import Supervisor
 from deployments.units import MIB
 
 ADMINISTRATOR = "admin"
@@ -19,7 +22,10 @@ def prepare_database() -> User:
     """Returns the administrator, who has no password until `first_password` gives one."""
     require_disk(settings.HOME.path, 64 * MIB, "Keepwarm's data", "KEEPWARM_HOME")
     with FileLock(settings.HOME.path / "home.lock"):
-        call_command("migrate", verbosity=0, interactive=False)
+        require_known_schema()
+        if is_schema_behind():
+            _require_no_console()
+            call_command("migrate", verbosity=0, interactive=False)
         create_default_places(settings.HOME.network)
         return first_administrator() or _create_administrator()
 
@@ -27,6 +33,15 @@ def prepare_database() -> User:
 def first_password(administrator: User) -> str | None:
     administrator.refresh_from_db()
     return None if administrator.has_usable_password() else new_password(administrator)
+
+
+def _require_no_console() -> None:
+    worker = Program(settings.HOME.path / "console" / "worker")
+    if worker.supervisor_file.exists() and Supervisor(settings.HOME).pid():
+        raise SetupError(
+            "The console still runs the former release, and needs the database as it is. "
+            "Run `keepwarm reload` first."
+        )
 
 
 def _create_administrator() -> User:

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import os
 import socket
 import sys
 import time
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterator
 import httpx2
 import psutil
 from django.conf import settings
+from django.db import DatabaseError
 from filelock import FileLock, Timeout
 
 from console.launch.web import address_of, web_server
@@ -19,6 +19,7 @@ from deployments.errors import SetupError
 from deployments.home import BROKER_PORT, SUPERVISOR_PORT
 from deployments.reconciler.causes import cause_in
 from deployments.runtimes.local import tools
+from deployments.runtimes.local.handed_down import hand_down_settings
 from deployments.runtimes.local.program import Launch, Program
 from deployments.runtimes.local.redis import redis_launch
 from deployments.runtimes.local.supervisor import Supervisor, SupervisorUnreachable
@@ -48,26 +49,34 @@ class Stack:
         self._home = settings.HOME
         self._supervisor = Supervisor(self._home)
         self._supervisord: psutil.Process | None = None
+        self._is_adopted = False
         self._broker, self._web, self._worker = (
             Program(self._home.path / "console" / name) for name in ("broker", "web", "worker")
         )
 
-    def take_over(self) -> None:
-        """Adopts what a killed `keepwarm up` left running. Its services go on serving."""
-        if pid := self._supervisor.pid():
+    def end_former_console(self) -> None:
+        """Call it before migrating, since that console may run an earlier release."""
+        self._supervisord = self._left_running()
+        self._is_adopted = bool(self._supervisord)
+        if self._is_adopted:
             self._stop_programs(self._worker, self._web, self._broker)
-        else:
+
+    def take_over(self) -> None:
+        """Adopts the services that a former `keepwarm up` left running. They go on serving."""
+        if not self._is_adopted:
             self._supervisor.forget_programs()
+            if not (self._home.path / "services").exists():
+                power.forget_pods()
             power.note_outage()
             _require_port(
                 self._home.control_address, SUPERVISOR_PORT, "Is a copy of this home running?"
             )
         advice = "Stop what holds it, or choose another with KEEPWARM_PORT."
         _require_port(settings.KEEPWARM_HOST, settings.KEEPWARM_PORT, advice)
-        self._supervisord = psutil.Process(pid) if pid else None
 
     def start(self) -> None:
         server = tools.redis_server(settings.KEEPWARM_CACHE, settings.KEEPWARM_REDIS_SERVER)
+        hand_down_settings(self._home)
         if not self._supervisord:
             self._supervisord = psutil.Process(self._supervisor.launch().pid)
             _wait(self._supervisor_answers, "The process supervisor did not start.")
@@ -88,19 +97,32 @@ class Stack:
         if not self._is_alive():
             raise SetupError(f"The process supervisor ended. See {self._supervisor.log_path}.")
 
+    @property
+    def has_adopted_services(self) -> bool:
+        return self._is_adopted and self._is_alive()
+
     def stop(self) -> None:
         if not self._supervisord:
             return
         with contextlib.suppress(SupervisorUnreachable, SetupError):
             # The worker first, or it would start again what is being stopped.
             self._stop_programs(self._worker)
-            power.read_last_counters()
+            with contextlib.suppress(DatabaseError):  # it may be down, or half migrated
+                power.read_last_counters()
             self._supervisor.shut_down()
             _wait(lambda: not self._is_alive(), "", _STOP_SECONDS)
         with contextlib.suppress(psutil.NoSuchProcess):
             self._supervisord.kill()
         self._supervisor.forget_programs()
         power.note_outage()
+
+    def _left_running(self) -> psutil.Process | None:
+        with contextlib.suppress(psutil.Error, OSError):
+            # The supervisor of a copy of this home answers too, having the same password.
+            pid = self._supervisor.pid()
+            if pid and self._home.path.samefile((supervisord := psutil.Process(pid)).cwd()):
+                return supervisord
+        return None
 
     def _supervisor_answers(self) -> bool:
         self.require_alive()
@@ -113,10 +135,8 @@ class Stack:
             return False
 
     def _start_python(self, program: Program, *module_and_arguments: str) -> None:
-        # Named here because an adopted supervisor still has the settings that it began with.
-        ours = {name: value for name, value in os.environ.items() if name.startswith("KEEPWARM_")}
         command = [sys.executable, "-u", "-m", *module_and_arguments]
-        self._supervisor.start(program, Launch(command, ours, inherits_environment=True))
+        self._supervisor.start(program, Launch(command, inherits_environment=True))
 
     def _stop_programs(self, *programs: Program) -> None:
         def stopped() -> bool:

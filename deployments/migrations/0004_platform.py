@@ -1,6 +1,8 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
+from deployments.migrations._first_tables import carry_over
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -189,14 +191,6 @@ class Migration(migrations.Migration):
             model_name="resultusage",
             name="service",
         ),
-        migrations.AlterUniqueTogether(
-            name="usage",
-            unique_together=None,
-        ),
-        migrations.RemoveField(
-            model_name="usage",
-            name="service",
-        ),
         migrations.AlterModelOptions(
             name="vpc",
             options={"ordering": ["name"], "verbose_name": "VPC"},
@@ -373,6 +367,7 @@ class Migration(migrations.Migration):
         migrations.DeleteModel(
             name="ResultUsage",
         ),
+        migrations.RunPython(carry_over, migrations.RunPython.noop),
         migrations.DeleteModel(
             name="Usage",
         ),

@@ -14,6 +14,7 @@ from deployments.reconciler.rollout import Member, Steps, next_steps, steps_toge
 from deployments.reconciler.status import Verdict, judge
 from deployments.reconciler.survey import ENGINES, Survey
 from deployments.runtimes.interface import Runtime
+from router.client import RouterClient, RouterUnreachable
 
 _START_ORDER = (Role.REDIS, Role.RESULTS, Role.INFERENCE, Role.ROUTER, Role.EMBEDDER)
 _LONGEST_DRAIN = timedelta(minutes=10)
@@ -69,6 +70,8 @@ class _Pass:
         return pod.status == Status.STOPPING or lapsed
 
     def _is_drained(self, pod: Pod) -> bool:
+        if pod.role == Role.ROUTER:
+            return self._has_no_clients(pod)
         if pod.role != Role.INFERENCE or pod.name not in self.seen.processes:
             return True
         states = [state for name, state in self.seen.routers.items() if name in self.seen.processes]
@@ -79,6 +82,15 @@ class _Pass:
         if drained:
             collect_from(pod)
         return drained
+
+    def _has_no_clients(self, router: Pod) -> bool:
+        """Stopping it would cut off long answers."""
+        if self.service.workspace.region.is_cluster:
+            return True  # a cluster sends it clients until it is being stopped
+        try:
+            return RouterClient(router.url, self.service.secret).retire()
+        except RouterUnreachable:
+            return True
 
     def _has_handed_off(self, pod: Pod) -> bool:
         if pod.role != Role.INFERENCE or pod.name not in self.seen.processes:

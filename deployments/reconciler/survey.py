@@ -60,12 +60,15 @@ class Survey:
         # A pod that ended before the last action says nothing of it, even if it is slow to go.
         pods = [p for p in self.pods if not (p.is_over and p.generation < service.generation)]
         counts = Counter(pod.role for pod in pods)
+        outdated = frozenset(pod.name for pod in pods if self.is_outdated(pod))
+        # An action would have changed the status, so this is an upgrade of Keepwarm.
+        is_upgraded = outdated and service.status == Status.RUNNING
         return Sight(
-            previous=Status(service.status),
+            previous=Status.UPDATING if is_upgraded else Status(service.status),
             replicas=service.spec.replicas,
             pods=pods,
             in_service=frozenset(pod.name for pod in self.pods if self.is_in_service(pod)),
-            outdated=frozenset(pod.name for pod in pods if self.is_outdated(pod)),
+            outdated=outdated,
             complete=all(counts[role] == configs.replicas(service, role) for role in Role),
             preparation=self._preparations[Role.INFERENCE],
             shortage=shortage,

@@ -4,7 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, WithJsonSchema, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from deployments import units
 from deployments.errors import Refused
@@ -14,6 +21,8 @@ from deployments.spec.result_cache import ResultCacheSpec
 from deployments.weights.catalogue import canonical_model
 from inference.config.arguments import REASONING_PARSERS, TOOL_CALL_PARSERS, check_engine_args
 
+# An export leaves out defaults, so raise the version when a default or a field's meaning changes.
+VERSION_FIELD, SPEC_VERSION = "spec_version", 1
 NO_PARSER = "none"
 PARSER_CHOICES = {
     "tool_call_parser": (NO_PARSER, *sorted(TOOL_CALL_PARSERS)),
@@ -165,6 +174,18 @@ class ServiceSpec(Section):
     redis: RedisSpec = RedisSpec()
     result_cache: ResultCacheSpec = ResultCacheSpec()
     network: NetworkSpec = NetworkSpec()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_a_known_version(cls, fields: object) -> object:
+        if not isinstance(fields, Mapping):
+            return fields
+        if str(version := fields.get(VERSION_FIELD)).strip() not in ("None", str(SPEC_VERSION)):
+            raise ValueError(
+                f"This has {VERSION_FIELD} {version!a:.20}, and this Keepwarm reads "
+                f"{SPEC_VERSION}. If it is from a newer one, upgrade Keepwarm."
+            )
+        return {name: value for name, value in fields.items() if name != VERSION_FIELD}
 
     def document(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

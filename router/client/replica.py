@@ -7,7 +7,7 @@ from urllib.parse import quote
 import httpx2
 import msgspec
 
-from router.config import SNAPSHOT_PATH, STATE_PATH, ReplicaState, Snapshot
+from router.config import RETIRE_PATH, SNAPSHOT_PATH, STATE_PATH, ReplicaState, Snapshot
 from router.insight.config import (
     CHOICE_HEADER,
     INSPECT_PATH,
@@ -60,6 +60,10 @@ class RouterClient:
     def push(self, snapshot: Snapshot) -> ReplicaState:
         """Returns once the snapshot, or a newer one, is in force."""
         return self._call("PUT", SNAPSHOT_PATH, ReplicaState, snapshot)
+
+    def retire(self) -> bool:
+        """Has it take no more clients. True once it has answered those that it had."""
+        return self._call("POST", RETIRE_PATH, bool)
 
     def report(self) -> Report:
         return self._call("GET", REPORT_PATH, Report)

@@ -9,7 +9,9 @@ from django.core.management import BaseCommand
 
 from console import environment
 from console.examples import endpoint_curl
+from console.launch import succession
 from console.launch.database import first_password, prepare_database
+from console.launch.schema import require_known_schema
 from console.launch.stack import Stack, only_one_in_this_home
 from console.launch.terminal import Terminal
 from deployments import demo, keys
@@ -18,6 +20,8 @@ from deployments.errors import Conflict, Refused, SetupError
 from deployments.models import Service, Status
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SUCCESSION_SIGNALS = (succession.LEAVE, succession.RELOAD)
+_LEFT_RUNNING = "Services go on serving, and the next `keepwarm up` takes them over."
 _SOURCE_NAMES = {
     "computed": "computed",
     "device": "from the device cache",
@@ -38,29 +42,46 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         self.terminal, self.stack = Terminal(), Stack()
         self.say = self.terminal.console.print
-        _handle_stop_signals(signal.default_int_handler)
+        _handle(_STOP_SIGNALS, signal.default_int_handler)
+        _handle(_SUCCESSION_SIGNALS, succession.give_way)
         with only_one_in_this_home():
             try:
                 self._start()
                 if options["demo"]:
                     self._demo()
                 self.terminal.follow(until=self.stack.require_alive)
+            except succession.GivingWay as giving_way:
+                if giving_way.starts_again:
+                    succession.start_again()
+                self.say(_LEFT_RUNNING)
             except KeyboardInterrupt:
-                pass
-            finally:
-                _handle_stop_signals(signal.SIG_IGN)  # a second Ctrl-C must not leave pods behind
-                try:
-                    self.say("\nStopping…")
-                finally:  # also when the terminal is gone
-                    self.stack.stop()
-        self.say("Stopped. Services that were running come back at the next start.")
+                self._stop()
+                self.say("Stopped. Services that were running come back at the next start.")
+            except Exception:
+                # An upgrade that fails must not take down what was serving before it.
+                if self.stack.has_adopted_services:
+                    self.say(_LEFT_RUNNING)
+                else:
+                    self._stop()
+                raise
+
+    def _stop(self) -> None:
+        # A second Ctrl-C must not leave pods behind.
+        _handle((*_STOP_SIGNALS, *_SUCCESSION_SIGNALS), signal.SIG_IGN)
+        try:
+            self.say("\nStopping…")
+        finally:  # also when the terminal is gone
+            self.stack.stop()
 
     def _start(self) -> None:
         with self.terminal.console.status("Starting the console…"):
+            require_known_schema()
+            self.stack.end_former_console()
             administrator = prepare_database()
             self.stack.take_over()
             self.stack.start()
         write_private(environment.console_url_file(), settings.KEEPWARM_LOCAL_URL.encode())
+        succession.say_ready()
         self.say(f"\nKeepwarm is at {settings.KEEPWARM_URL}/", style="bold")
         self.say(f"  User:      {administrator.username}")
         if password := first_password(administrator):
@@ -100,8 +121,8 @@ class Command(BaseCommand):
         return service
 
 
-def _handle_stop_signals(handler: Any) -> None:
-    for number in _STOP_SIGNALS:
+def _handle(numbers: tuple[int, ...], handler: Any) -> None:
+    for number in numbers:
         # Under nohup, a hang-up is meant to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)

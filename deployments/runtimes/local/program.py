@@ -16,9 +16,12 @@ import msgspec
 import psutil
 
 from deployments.disk import write_private
+from deployments.runtimes.local.handed_down import environment_for
 from deployments.runtimes.local.logs import Log, heading
 from deployments.runtimes.local.sealed import become_input, unseal
+from deployments.versions import read_versioned
 
+_VERSION = 1  # of a program's folder, its sealed input included
 _LONGEST_BACK_OFF_SECONDS = 60
 _STEADY_SECONDS = 600  # a run this long clears the back-off
 
@@ -33,6 +36,7 @@ class Launch(msgspec.Struct, frozen=True):
     stop_seconds: int = 10
     runs_once: bool = False  # not restarted after exit status 0
     sealed_input: str | None = None
+    version: int = _VERSION
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -61,7 +65,7 @@ class Program:
         (self.folder / "run.json").unlink(missing_ok=True)
 
     def launch(self) -> Launch:
-        return msgspec.json.decode((self.folder / "launch.json").read_bytes(), type=Launch)
+        return read_versioned(self.folder / "launch.json", Launch, _VERSION)
 
     def input(self) -> bytes | None:
         sealed = self.launch().sealed_input
@@ -89,7 +93,7 @@ class Program:
 
     def run(self) -> None:
         self.end_leftovers()
-        launch, last, now = self.launch(), self.last_run(), time.time()
+        last, now = self.last_run(), time.time()
         streak = last.streak + 1 if now - last.starts_at < _STEADY_SECONDS else 0
         delay = min(2 ** (streak - 1), _LONGEST_BACK_OFF_SECONDS) if streak else 0
         Log(self.log_path).close_run()
@@ -98,11 +102,11 @@ class Program:
         run = Run(last.number + 1, os.getpgrp(), now + delay, streak)
         write_private(self.folder / "run.json", msgspec.json.encode(run))
         time.sleep(delay)
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if launch.inherits_environment or _PLAIN_VARIABLES.fullmatch(name)
-        }
+        launch = self.launch()  # after the back-off, which a folder that cannot be read needs too
+        if launch.inherits_environment:
+            inherited = environment_for(self.folder)
+        else:
+            inherited = {k: v for k, v in os.environ.items() if _PLAIN_VARIABLES.fullmatch(k)}
         if launch.sealed_input:
             become_input(self.input() or b"")
         os.execve(launch.command[0], launch.command, inherited | launch.environment)

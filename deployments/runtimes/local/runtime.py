@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sys
+import tempfile
 import time
 from dataclasses import replace
 from importlib.resources import files
@@ -27,9 +28,11 @@ from deployments.runtimes.local.sealed import INPUT_PATH, seal
 from deployments.runtimes.local.supervisor import Supervisor
 from deployments.runtimes.logs import LogExcerpt, LogQuery, LogRun
 from deployments.units import show_size
+from deployments.versions import code_digest
 from inference.client import remove_leftovers
 from inference.config.command import engine_command
 from inference.config.pod import PodConfig
+from router.config import ReplicaConfig
 
 
 class LocalRuntime:
@@ -141,9 +144,12 @@ class LocalRuntime:
     def _is_port_taken(self, router: Pod) -> bool:
         """Replicas share their port, and would share it with another home's routers as readily."""
         service = router.service
-        running = service.pods.filter(name__in=self.processes(service))
-        if not service.public_port or running.filter(fingerprint=router.fingerprint).exists():
+        if not service.public_port:
             return False
+        for running in service.pods.filter(role=Role.ROUTER, name__in=self.processes(service)):
+            given = self._program(service, running.name).input()
+            if given and msgspec.json.decode(given, type=ReplicaConfig).port == service.public_port:
+                return False
         return not machine.is_port_free(service.public_port)
 
     def _folder(self, service: Service) -> Path:
@@ -181,15 +187,19 @@ class LocalRuntime:
         )
 
     def _engine_path(self) -> Path:
-        """A folder with `inference` alone: the console's packages would clash with the engine's."""
-        package = Path(str(files("inference")))
-        link = self._home.path / "engine-path" / package.name
-        if link.resolve() != package.resolve():
-            link.parent.mkdir(exist_ok=True)
-            link.unlink(missing_ok=True)
-            with contextlib.suppress(FileExistsError):  # another service's pass was quicker
-                link.symlink_to(package)
-        return link.parent
+        """A folder with `inference` alone: the console's packages would clash with the engine's.
+
+        It is a copy, so that after an upgrade a pod still restarts with the code for its engine.
+        """
+        folder = self._home.path / "engine-path" / code_digest("inference")
+        if not folder.exists():
+            folder.parent.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
+                draft, needless = Path(scratch, "draft"), shutil.ignore_patterns("locks")
+                shutil.copytree(str(files("inference")), draft / "inference", ignore=needless)
+                with contextlib.suppress(OSError):  # another service's pass was quicker
+                    draft.rename(folder)
+        return folder
 
     def _router_launch(self, pod: Pod, program: Program) -> Launch:
         results = self._folder(pod.service) / "results"
