@@ -2,17 +2,19 @@
 
 import contextlib
 import errno
+import logging
 import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
-import httpx2
 import psutil
 from django.conf import settings
 from django.db import DatabaseError
 from filelock import FileLock, Timeout
 
+from console.launch.watchdog import Watchdog, Watched, broker_answers, web_answers, worker_answers
 from console.launch.web import address_of, web_server
 from deployments import power
 from deployments.errors import SetupError
@@ -23,8 +25,12 @@ from deployments.runtimes.local.handed_down import hand_down_settings
 from deployments.runtimes.local.program import Launch, Program
 from deployments.runtimes.local.redis import redis_launch
 from deployments.runtimes.local.supervisor import Supervisor, SupervisorUnreachable
+from deployments.runtimes.local.survivor import is_alive
 from deployments.units import MIB
 
+logger = logging.getLogger(__name__)
+
+_RELAUNCH_SECONDS = 5  # at least, between two
 _START_SECONDS = 90
 _STOP_SECONDS = 60
 
@@ -49,6 +55,8 @@ class Stack:
         self._home = settings.HOME
         self._supervisor = Supervisor(self._home)
         self._supervisord: psutil.Process | None = None
+        self._relaunch_at = 0.0
+        self._watchdog = Watchdog()
         self._is_adopted = False
         self._broker, self._web, self._worker = (
             Program(self._home.path / "console" / name) for name in ("broker", "web", "worker")
@@ -57,6 +65,8 @@ class Stack:
     def end_former_console(self) -> None:
         """Call it before migrating, since that console may run an earlier release."""
         self._supervisord = self._left_running()
+        if not self._supervisord and self._supervisor.has_survivors():
+            self._await_supervisor(self._supervisor.relaunch().pid)
         self._is_adopted = bool(self._supervisord)
         if self._is_adopted:
             self._stop_programs(self._worker, self._web, self._broker)
@@ -78,8 +88,7 @@ class Stack:
         server = tools.redis_server(settings.KEEPWARM_CACHE, settings.KEEPWARM_REDIS_SERVER)
         hand_down_settings(self._home)
         if not self._supervisord:
-            self._supervisord = psutil.Process(self._supervisor.launch().pid)
-            _wait(self._supervisor_answers, "The process supervisor did not start.")
+            self._await_supervisor(self._supervisor.launch().pid)
         if self._home.broker_url == settings.CELERY_BROKER_URL:
             address, password = self._home.control_address, self._home.password("broker")
             launch = redis_launch(self._broker, server, address, BROKER_PORT, password, 256 * MIB)
@@ -89,19 +98,28 @@ class Stack:
             self._worker,
             *("celery", "--app", "console.celery", "worker", "--beat"),
             *("--pool", "threads", "--concurrency", "8", "--without-gossip"),
-            *("--without-mingle", "--without-heartbeat"),
+            *("--without-mingle", "--without-heartbeat", "--include", "console.launch.pulse"),
         )
         _wait(self._answers, f"The console did not start. See {self._web.log_path}.")
+        self._watch()
 
-    def require_alive(self) -> None:
-        if not self._is_alive():
-            raise SetupError(f"The process supervisor ended. See {self._supervisor.log_path}.")
+    def keep_supervised(self) -> None:
+        """Call it now and then. Replaces a supervisord that has died."""
+        if self._is_alive() or time.monotonic() < self._relaunch_at:
+            return
+        self._relaunch_at = time.monotonic() + _RELAUNCH_SECONDS
+        logger.warning("The process supervisor ended. Restarting it.")
+        try:
+            self._supervisord = psutil.Process(self._supervisor.relaunch().pid)
+        except (OSError, SetupError) as error:  # the services go on, and the next call tries again
+            logger.warning("That failed: %s", error)
 
     @property
     def has_adopted_services(self) -> bool:
         return self._is_adopted and self._is_alive()
 
     def stop(self) -> None:
+        self._watchdog.stop()
         if not self._supervisord:
             return
         with contextlib.suppress(SupervisorUnreachable, SetupError):
@@ -111,8 +129,7 @@ class Stack:
                 power.read_last_counters()
             self._supervisor.shut_down()
             _wait(lambda: not self._is_alive(), "", _STOP_SECONDS)
-        with contextlib.suppress(psutil.NoSuchProcess):
-            self._supervisord.kill()
+        self._kill_supervisord()
         self._supervisor.forget_programs()
         power.note_outage()
 
@@ -124,15 +141,36 @@ class Stack:
                 return supervisord
         return None
 
-    def _supervisor_answers(self) -> bool:
-        self.require_alive()
-        return bool(self._supervisor.pid())
+    def _watch(self) -> None:
+        def watch(program: Program, answers: Callable[[], bool]) -> None:
+            name, kill = program.folder.name, program.end_leftovers
+            self._watchdog.watch(Watched(name, lambda: program.last_run().number, answers, kill))
+
+        def pid() -> int:
+            return self._supervisord.pid if self._supervisord else 0
+
+        self._watchdog.watch(
+            Watched("supervisor", pid, self._supervisor.pid, self._kill_supervisord)
+        )
+        watch(self._web, partial(web_answers, settings.KEEPWARM_LOCAL_URL))
+        watch(self._worker, partial(worker_answers, self._worker.folder))
+        if self._broker.supervisor_file.exists():
+            watch(self._broker, partial(broker_answers, self._home.broker_url))
+
+    def _await_supervisor(self, pid: int) -> None:
+        self._supervisord = psutil.Process(pid)
+        failure = f"The process supervisor did not start. See {self._supervisor.log_path}."
+        _wait(lambda: self._supervisor.pid() or not self._is_alive(), failure)
+        if not self._is_alive():
+            raise SetupError(failure)
+
+    def _kill_supervisord(self) -> None:
+        if self._supervisord:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self._supervisord.kill()
 
     def _is_alive(self) -> bool:
-        try:
-            return bool(self._supervisord and self._supervisord.status() != psutil.STATUS_ZOMBIE)
-        except psutil.NoSuchProcess:
-            return False
+        return bool(self._supervisord and is_alive(self._supervisord))
 
     def _start_python(self, program: Program, *module_and_arguments: str) -> None:
         command = [sys.executable, "-u", "-m", *module_and_arguments]
@@ -149,10 +187,7 @@ class Stack:
             if program.supervisor_file.exists() and program.last_run().number > 1:
                 cause = cause_in("".join(program.log()[-2:-1]))
                 raise SetupError(f"The console's {program.folder.name} cannot start. {cause}")
-        try:
-            return httpx2.get(f"{settings.KEEPWARM_LOCAL_URL}/healthz", trust_env=False).is_success
-        except httpx2.HTTPError:
-            return False
+        return web_answers(settings.KEEPWARM_LOCAL_URL)
 
 
 def _require_port(host: str, port: int, advice: str) -> None:

@@ -17,7 +17,9 @@ from router.client import RouterClient, RouterUnreachable
 _MOST_FAILED_STARTS = 2
 _START_SECONDS = 1800
 _DOUBT_SECONDS = 5  # a busy pod may miss a probe
-_HUNG_SECONDS = 120
+# Routers send an engine's requests elsewhere meanwhile, and it is slow to start again.
+_HUNG_ENGINE_SECONDS = 60
+_HUNG_SECONDS = 15
 _OBSERVED = ["status", "reason", "has_served", "run", "ready_run", "silent_since"]
 
 
@@ -67,8 +69,13 @@ def _note_exit(pod: Pod, process: Process, runtime: Runtime) -> None:
 def _note_silence(pod: Pod, runtime: Runtime) -> None:
     pod.silent_since = pod.silent_since or timezone.now()
     seconds = (timezone.now() - pod.silent_since).total_seconds()
-    if seconds > _DOUBT_SECONDS:
+    most = _HUNG_ENGINE_SECONDS if pod.role in (Role.INFERENCE, Role.EMBEDDER) else _HUNG_SECONDS
+    if seconds > most and pod.status == Status.DEGRADED:
+        pod.service.note(
+            f"{pod.name} gave no answer for {seconds:.0f} s. Killing it.", warning=True
+        )
+        pod.silent_since = None
+        runtime.kill(pod)
+    elif seconds > _DOUBT_SECONDS:
         pod.status = Status.DEGRADED
-        pod.reason = f"It does not answer, and is restarted if that lasts {_HUNG_SECONDS} s."
-    if seconds > _HUNG_SECONDS:
-        runtime.stop(pod)
+        pod.reason = f"It does not answer, and is restarted if that lasts {most} s."

@@ -51,6 +51,9 @@ class Runtime(Protocol):
     def stop(self, pod: Pod) -> bool:
         """Asks the pod to exit. True once nothing of it is left but its log."""
 
+    def kill(self, pod: Pod) -> None:
+        """Ends a pod that hangs, at once. It is restarted as after a crash."""
+
     def halt(self, service: Service) -> bool:
         """Ends the service's preparations. True once they have ended."""
 

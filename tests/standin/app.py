@@ -141,7 +141,7 @@ class App:
         if body.get("stream"):
             await send(_head(200, b"text/event-stream; charset=utf-8"))
         cached = await engine.prefill(tokens, body.get("cache_salt"))
-        pieces, cut_short = engine.answer(limit, body.get("ignore_eos"))
+        pieces, cut_short = engine.answer(limit, body)
         for _ in pieces[1:]:
             engine.metrics.between_tokens.observe(settings.seconds_per_token)
         answer = Answer(engine.config.served_names[0], pieces, cut_short, len(tokens), cached)

@@ -34,6 +34,7 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
     true_block_size: int | None = None  # hashes by this, whatever it tells the router
     lowercases: bool = False  # tokenises otherwise than its exported tokenizer does
     text: str = ANSWER  # any other is said in pieces of three characters, each one token
+    signs: bool = False  # says digests of the prompt and of its salt, until the limit
     script: dict = {}  # "whole" is a reply and "events" are a stream's, to be served as they are
 
 
@@ -95,14 +96,21 @@ class Engine:
         finally:
             self._prefilling.release()
 
-    def answer(self, limit, endless):
+    def answer(self, limit, body):
         """The answer's tokens as text, and whether the limit cut it short."""
+        endless = body.get("ignore_eos") or self.settings.signs
         tokens = self._tokenizer.encode(ANSWER, add_special_tokens=False).ids
         pieces = [self._tokenizer.decode([token]) for token in tokens]
-        if (text := self.settings.text) != ANSWER:
+        if (text := _signature(body) if self.settings.signs else self.settings.text) != ANSWER:
             pieces = [text[start : start + 3] for start in range(0, len(text), 3)]
         said = list(itertools.islice(itertools.cycle(pieces) if endless else pieces, limit))
         return said, len(said) == limit
+
+
+def _signature(body):
+    prompt, salt = body.get("prompt") or body["messages"][-1]["content"], body["cache_salt"]
+    digests = [hashlib.sha256(text.encode()).hexdigest() for text in (prompt, salt)]
+    return digests[0][:12] + digests[1][:6]
 
 
 def _describe(config, folder, exported_tokenizer, token_bytes):

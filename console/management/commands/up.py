@@ -49,7 +49,7 @@ class Command(BaseCommand):
                 self._start()
                 if options["demo"]:
                     self._demo()
-                self.terminal.follow(until=self.stack.require_alive)
+                self.terminal.follow(until=self.stack.keep_supervised)
             except succession.GivingWay as giving_way:
                 if giving_way.starts_again:
                     succession.start_again()
@@ -110,7 +110,7 @@ class Command(BaseCommand):
         stored = Service.objects.filter(pk=demo.deploy_demo().pk)
 
         def settled() -> bool:
-            self.stack.require_alive()
+            self.stack.keep_supervised()
             return not stored.filter(
                 status__in=set(Status) - {Status.RUNNING, Status.FAILED, Status.STOPPED}
             ).exists()

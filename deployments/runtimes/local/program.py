@@ -1,7 +1,8 @@
 """The folder of one supervised program, and the entry point through which each run starts.
 
 Supervisor restarts a program at once and forgets the rest of its process group. Starting through
-this module adds back-off, and ends whatever the former run left holding ports or memory.
+this module adds back-off, and ends whatever the former run left holding ports or memory. If
+that run has outlived a former supervisord, it is taken over instead.
 """
 
 import contextlib
@@ -19,11 +20,13 @@ from deployments.disk import write_private
 from deployments.runtimes.local.handed_down import environment_for
 from deployments.runtimes.local.logs import Log, heading
 from deployments.runtimes.local.sealed import become_input, unseal
+from deployments.runtimes.local.survivor import stand_for
 from deployments.versions import read_versioned
 
 _VERSION = 1  # of a program's folder, its sealed input included
 _LONGEST_BACK_OFF_SECONDS = 60
 _STEADY_SECONDS = 600  # a run this long clears the back-off
+_RUN_BYTES = 256
 
 # A proxy or a token of the console's is none of a pod's business.
 _PLAIN_VARIABLES = re.compile(r"PATH|HOME|USER|LANG|TZ|LD_LIBRARY_PATH|(CUDA|NCCL|OPENBLAS)_\w+")
@@ -62,7 +65,7 @@ class Program:
     def install(self, launch: Launch) -> None:
         self.end_leftovers()
         write_private(self.folder / "launch.json", msgspec.json.encode(launch))
-        (self.folder / "run.json").unlink(missing_ok=True)
+        write_private(self.folder / "run.json", msgspec.json.encode(Run()).ljust(_RUN_BYTES))
 
     def launch(self) -> Launch:
         return read_versioned(self.folder / "launch.json", Launch, _VERSION)
@@ -77,21 +80,36 @@ class Program:
         except FileNotFoundError:
             return Run()
 
+    def record(self, run: Run) -> None:
+        """In place, which takes no room: a full disk must not keep the program down."""
+        with (self.folder / "run.json").open("r+b") as file:
+            file.write(msgspec.json.encode(run).ljust(_RUN_BYTES))
+
     def log(self) -> list[str]:
         """The end of the output, one item for each run."""
         return Log(self.log_path).recent_runs()
 
-    def end_leftovers(self) -> None:
-        """Kills the last run's processes. Their folder tells them from a reused process id."""
-        group, left = self.last_run().process_group, []
+    def processes(self) -> list[psutil.Process]:
+        """The last run's. Their folder tells them from a reused process id."""
+        group, found = self.last_run().process_group, []
         for process in psutil.process_iter() if group else ():
             with contextlib.suppress(psutil.Error, ProcessLookupError):
                 if os.getpgid(process.pid) == group and self.folder.samefile(process.cwd()):
-                    process.kill()
-                    left.append(process)
+                    found.append(process)
+        return found
+
+    def end_leftovers(self) -> None:
+        left = self.processes()
+        for process in left:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
         psutil.wait_procs(left, timeout=5)
 
     def run(self) -> None:
+        for process in self.processes():
+            if process.pid == self.last_run().process_group:
+                stand_for(process)
+                sys.exit(1)
         self.end_leftovers()
         last, now = self.last_run(), time.time()
         streak = last.streak + 1 if now - last.starts_at < _STEADY_SECONDS else 0
@@ -99,8 +117,7 @@ class Program:
         Log(self.log_path).close_run()
         print(heading(time.strftime("%F %T %Z", time.localtime(now + delay))))
         sys.stdout.flush()
-        run = Run(last.number + 1, os.getpgrp(), now + delay, streak)
-        write_private(self.folder / "run.json", msgspec.json.encode(run))
+        self.record(Run(last.number + 1, os.getpgrp(), now + delay, streak))
         time.sleep(delay)
         launch = self.launch()  # after the back-off, which a folder that cannot be read needs too
         if launch.inherits_environment:

@@ -108,6 +108,9 @@ class LocalRuntime:
             remove_leftovers(config)
         return True
 
+    def kill(self, pod: Pod) -> None:
+        self._program(pod.service, pod.name).end_leftovers()
+
     def halt(self, service: Service) -> bool:
         ended = [self._supervisor.stop(self._program(service, n)) for n in PREPARATIONS.values()]
         return all(ended)

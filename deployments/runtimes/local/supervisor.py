@@ -22,6 +22,7 @@ from deployments.runtimes.local.program import Launch, Program
 # Supervisord never sees the home's path, in which it would misread % and [.
 _MAIN_FILE = "supervisord.conf"
 _PROGRAM_FILES = ("console/*/program.conf", "services/*/*/program.conf")
+_SUPERVISORD = f"{__package__}.supervisord"
 _AT_REST = {"STOPPED", "FATAL"}
 _TIMEOUT_SECONDS = 10
 
@@ -73,15 +74,22 @@ class Supervisor:
                 "include": {"files": " ".join(_PROGRAM_FILES)},
             },
         )
+        return self._spawn()
+
+    def relaunch(self) -> subprocess.Popen[bytes]:
+        """Replaces a supervisord that has died. What still runs is taken over, and not stopped."""
+        for program in self._programs():
+            if program.launch().runs_once:  # it may have finished, and the reconciler knows
+                _forget(program)
+        return self._spawn()
+
+    def has_survivors(self) -> bool:
+        return any(program.processes() for program in self._programs())
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
         with self.log_path.open("ab") as log:
             return subprocess.Popen(
-                [
-                    sys.executable,
-                    "-m",
-                    "supervisor.supervisord",
-                    "-c",
-                    f"/proc/self/cwd/{_MAIN_FILE}",
-                ],
+                [sys.executable, "-m", _SUPERVISORD, "-c", f"/proc/self/cwd/{_MAIN_FILE}"],
                 cwd=self._home.path,
                 env=os.environ | {"KEEPWARM_PYTHON": sys.executable},
                 stdin=subprocess.DEVNULL,
@@ -92,10 +100,8 @@ class Supervisor:
 
     def forget_programs(self) -> None:
         """With supervisord gone, ends all that it left running."""
-        for pattern in _PROGRAM_FILES:
-            for file in self._home.path.glob(pattern):
-                Program(file.parent).end_leftovers()
-                file.unlink()
+        for program in self._programs():
+            _forget(program)
 
     def pid(self) -> int | None:
         with contextlib.suppress(SupervisorUnreachable), self._connect() as rpc:
@@ -157,6 +163,10 @@ class Supervisor:
             rpc.stopAllProcesses(False)
             rpc.shutdown()
 
+    def _programs(self) -> list[Program]:
+        files = (file for pattern in _PROGRAM_FILES for file in self._home.path.glob(pattern))
+        return [Program(file.parent) for file in files]
+
     def _name(self, program: Program) -> str:
         return "_".join(program.folder.relative_to(self._home.path).parts)
 
@@ -175,6 +185,11 @@ class Supervisor:
             raise SupervisorUnreachable(f"The process supervisor failed: {error}") from error
         except xmlrpc.client.ProtocolError as error:  # its text holds the password
             raise SupervisorUnreachable(f"{address} answered {error.errcode}.") from None
+
+
+def _forget(program: Program) -> None:
+    program.end_leftovers()
+    program.supervisor_file.unlink(missing_ok=True)
 
 
 def _write_ini(path: Path, sections: Mapping[str, Mapping[str, str]]) -> None:
