@@ -28,11 +28,15 @@ def region_locked(region_id: int) -> Iterator[None]:
         yield
 
 
-def room_in(group: ResourceGroup, but: Service | None = None) -> Room:
+def room_in(
+    group: ResourceGroup, but: Service | None = None, vswitch: VSwitch | None = None
+) -> Room:
     """The group less what other services have, or have been promised."""
     ledger = Ledger(group.region, but)
     # As it is stored now: `group` may have been loaded before the region was locked.
-    return ledger.room(next((stored for stored in ledger.groups if stored == group), group))
+    return ledger.room(
+        next((stored for stored in ledger.groups if stored == group), group), vswitch
+    )
 
 
 def room_for_pods(service: Service, pods: Sequence[Pod]) -> int:
@@ -40,7 +44,8 @@ def room_for_pods(service: Service, pods: Sequence[Pod]) -> int:
     inference = sum((pod.amount for pod in pods if pod.role == Role.INFERENCE), Amount())
     others = sum((pod.amount for pod in pods if pod.role != Role.INFERENCE), Amount())
     room = room_in(service.resource_group, but=service)
-    return room.after(inference + (others | service.beside_pods)).holds(service.sizing.pod)
+    placed = sum(pod.role == Role.INFERENCE and pod.amount != Amount() for pod in pods)
+    return room.after(inference + (others | service.beside_pods)).holds(service.sizing.pod, placed)
 
 
 def free_addresses(vswitch: VSwitch, wanted: int, besides: Iterable[str] = ()) -> list[str]:

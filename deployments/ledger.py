@@ -10,7 +10,17 @@ from django.db.models import Count, F, Func, IntegerField, Q, QuerySet, Sum
 from deployments.errors import Conflict
 from deployments.fit.quota import TITLES, Quota, Use
 from deployments.fit.resources import Amount, Capacity, Room
-from deployments.models import Intent, Pod, Region, ResourceGroup, Service, Status, Workspace
+from deployments.models import (
+    Intent,
+    Pod,
+    Region,
+    ResourceGroup,
+    Service,
+    Status,
+    VSwitch,
+    Workspace,
+)
+from deployments.runtimes.kubernetes import nodes
 from deployments.runtimes.registry import runtime_of
 
 _NO_USE: Use = dict.fromkeys(TITLES, 0)
@@ -55,8 +65,17 @@ class Ledger(Division):
     def __init__(self, region: Region, but: Service | None = None) -> None:
         super().__init__(region)
         self.taken = _taken_by_group(self.groups, but)
+        self._but = but
 
-    def room(self, group: ResourceGroup) -> Room:
+    def room(self, group: ResourceGroup, vswitch: VSwitch | None = None) -> Room:
+        """On a cluster, within the zone of `vswitch`, or else of the service that is left out."""
+        if not group.region.is_cluster:
+            return self._room_on_machine(group)
+        vswitch = vswitch or (self._but and self._but.vswitch)
+        promised = [(other, self.taken[other.pk]) for other in self.groups]
+        return nodes.room(group, vswitch.zone if vswitch else "", promised, self._but)
+
+    def _room_on_machine(self, group: ResourceGroup) -> Room:
         def taken_by(groups: Iterable[ResourceGroup]) -> Amount:
             return sum((self.taken[other.pk] for other in groups), Amount())
 
@@ -80,7 +99,8 @@ class Ledger(Division):
 
 
 def whole_of(region: Region) -> Capacity:
-    return runtime_of(region).capacity(ResourceGroup(region=region))
+    everywhere = ResourceGroup(region=region, tolerations=[{"operator": "Exists"}])
+    return runtime_of(region).capacity(everywhere)
 
 
 def live_pods() -> QuerySet[Pod]:

@@ -10,8 +10,17 @@ from deployments import allocation, catalogue, hub_tokens, ledger, templates
 from deployments.errors import Refused
 from deployments.fit.check import Fit, check_fit
 from deployments.fit.sizing import needs_embedder, sized_by
-from deployments.models import Intent, ResourceGroup, SecurityGroup, Service, VSwitch, Workspace
+from deployments.models import (
+    Intent,
+    Region,
+    ResourceGroup,
+    SecurityGroup,
+    Service,
+    VSwitch,
+    Workspace,
+)
 from deployments.models.places import Named
+from deployments.runtimes.kubernetes.settings import settings_of
 from deployments.spec import ResultCacheSpec, ServiceSpec, merge, parse_spec
 from deployments.weights.facts import ModelFacts
 from deployments.weights.lookup import look_up
@@ -101,19 +110,22 @@ def plan(
     region, network = workspace.region, spec.network
     group = place_named(region.resource_groups, "resource_group", spec.resource_group)
     vpc = place_named(region.vpcs, "network.vpc", network.vpc)
+    vswitch = place_named(vpc.vswitches, "network.vswitch", network.vswitch)
     keeps_size = service and service.model == model and sized_by(service.spec) == sized_by(spec)
     pinned = spec.model_copy(
         update={"revision": None if model.is_folder else model.revision or None}
     )
     quota = ledger.quota_for(workspace, service)
-    room = replace(allocation.room_in(group, but=service), quota=quota)
+    room = replace(allocation.room_in(group, service, vswitch), quota=quota)
     embedder = embedder or embedder_of(workspace, spec, service)
+    for path, facts in (("model", model), ("result_cache.embedder", embedder)):
+        _require_in_sight_of_pods(region, path, facts)
     kept = service.sizing if service and keeps_size else None
     may_resize = not (service and _changes_only_the_result_cache(service, spec))
     return Plan(
         fit=check_fit(pinned, model, room, kept, embedder, may_resize),
         resource_group=group,
-        vswitch=place_named(vpc.vswitches, "network.vswitch", network.vswitch),
+        vswitch=vswitch,
         security_group=place_named(
             vpc.security_groups, "network.security_group", network.security_group
         ),
@@ -139,6 +151,16 @@ def _expanded(document: Mapping[str, Any], without: Collection[str] = ()) -> dic
         embedder = catalogue.model_named(cache["embedder"], "result_cache.embedder")
         expanded["result_cache"] = {**cache, "embedder": embedder}
     return expanded
+
+
+def _require_in_sight_of_pods(region: Region, path: str, model: ModelFacts | None) -> None:
+    is_folder = model and model.is_folder and region.is_cluster
+    if model and is_folder and not settings_of(region).path_in_pods(model.id):
+        raise Refused.field(
+            path,
+            f"Pods in region {region} cannot see {model.id}. Give a hub id, or ask an "
+            "administrator to mount the folder and list it in the region's model_roots.",
+        )
 
 
 def _changes_only_the_result_cache(service: Service, spec: ServiceSpec) -> bool:

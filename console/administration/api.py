@@ -1,9 +1,11 @@
 """The five REST calls of a resource."""
 
+import functools
 from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from pydantic import BaseModel, Field, create_model
+from pydantic.fields import FieldInfo
 from rest_framework import status, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -38,7 +40,9 @@ class ResourceViewSet(viewsets.GenericViewSet[Any]):
 
 def viewset_of(resource: Resource) -> type[ResourceViewSet]:
     kind = resource.kind
-    noun, shown = kind.noun, kind.shown
+    noun, settings, shown = kind.noun, kind.settings, kind.shown
+    if other := resource.on_cluster.get("kind"):
+        settings, shown = _either(settings, other.settings), _either(shown, other.shown)
     attributes = {
         "__doc__": resource.about,
         "resource": resource,
@@ -47,12 +51,10 @@ def viewset_of(resource: Resource) -> type[ResourceViewSet]:
     }
     documented = extend_schema_view(
         list=extend_schema(summary=f"List every {noun} that you may see", responses=shown),
-        create=extend_schema(
-            summary=f"Add a {noun}", request=kind.settings, responses={201: shown}
-        ),
+        create=extend_schema(summary=f"Add a {noun}", request=settings, responses={201: shown}),
         retrieve=extend_schema(summary=f"Show a {noun}", responses=shown),
         partial_update=extend_schema(
-            summary=f"Change a {noun}", request=_patch_of(kind.settings), responses=shown
+            summary=f"Change a {noun}", request=_patch_of(settings), responses=shown
         ),
         destroy=extend_schema(summary=f"Delete a {noun}", responses={204: None}),
     )
@@ -66,11 +68,22 @@ def _show(kind: AnyKind, row: object, code: int = status.HTTP_200_OK) -> Respons
 
 def _patch_of(settings: type[BaseModel]) -> type[BaseModel]:
     """For the schema alone: the same fields, none required and none with a default."""
-    fields: dict[str, Any] = {
-        name: (
-            field.rebuild_annotation(),
-            Field(default_factory=dict, description=field.description),
-        )
-        for name, field in settings.model_fields.items()
-    }
+    fields = {name: _optional(field) for name, field in settings.model_fields.items()}
     return create_model(settings.__name__, __config__=settings.model_config, **fields)
+
+
+@functools.cache
+def _either[Model: BaseModel](local: type[Model], cluster: type[Model]) -> type[Model]:
+    """For the schema alone: the fields of both kinds of region, each saying where it applies."""
+    fields: dict[str, Any] = {}
+    kinds = (("On this machine only. ", local, cluster), ("On a cluster only. ", cluster, local))
+    for where, model, other in kinds:
+        for name, field in model.model_fields.items():
+            is_common = name in other.model_fields
+            fields[name] = (field.annotation, field) if is_common else _optional(field, where)
+    return create_model(local.__name__, __config__=local.model_config, **fields)
+
+
+def _optional(field: FieldInfo, preface: str = "") -> Any:
+    description = f"{preface}{field.description or ''}" or None
+    return field.rebuild_annotation(), Field(default_factory=dict, description=description)

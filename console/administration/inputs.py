@@ -7,16 +7,22 @@ from typing import Any, Literal
 import yaml
 from django.http import QueryDict
 
+from deployments.errors import FieldErrors, Refused
 from deployments.spec_files import read_yaml
+
+# A secret is a password of several lines: neither is ever written into a page.
+Control = Literal["text", "password", "secret", "checkbox", "choice", "several", "lines", "yaml"]
 
 
 @dataclass(frozen=True)
 class Input:
     name: str
     label: str
-    control: Literal["text", "password", "checkbox", "choice", "several", "lines", "yaml"] = "text"
+    control: Control = "text"
     example: str = ""
     choices: Callable[[Any], Mapping[str, str]] = lambda parent: {}
+    rows: int = 8
+    only_at_first: bool = False
 
     def text_of(self, value: Any) -> object:
         if self.control == "lines":
@@ -31,7 +37,7 @@ class Input:
             return self.name in form
         if self.control == "several":
             return form.getlist(self.name)
-        return "" if self.control == "password" else form.get(self.name, "")
+        return "" if self.control in ("password", "secret") else form.get(self.name, "")
 
     def value_in(self, form: QueryDict) -> object:
         """None, for an empty control, stands for the field's default."""
@@ -42,7 +48,19 @@ class Input:
             case "lines":
                 return text.replace(",", " ").split()
             case "yaml":
-                return read_yaml(text.encode())
+                try:
+                    return read_yaml(text.encode())
+                except Refused as refusal:
+                    raise Refused.field(self.name, str(refusal)) from None
             case "password":
                 return text or None
         return text.strip() or None
+
+    def errors_in(self, errors: FieldErrors) -> list[str]:
+        """Takes its own out. Those of a field within it say which."""
+        own = [path for path in errors if path.partition(".")[0] == self.name]
+        return [
+            f"{inner}: {text}" if (inner := path.partition(".")[2]) else text
+            for path in own
+            for text in errors.pop(path)
+        ]

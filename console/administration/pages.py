@@ -4,19 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path, reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from console.access import require_administrator, user_of
-from console.administration import scopes
+from console.administration import scopes, scripts
+from console.administration.inputs import Input
 from console.administration.resource import AnyKind, Resource
-from console.administration.resources import MEMBERS, USERS
+from console.administration.resources import MEMBERS, REGIONS, USERS
 from console.administration.scopes import Address
 from console.administration.tables import table_of
-from deployments.administration.kind import Values
+from deployments.administration.regions import why_not_local
 from deployments.errors import Conflict, FieldErrors, Refused, SetupError
+from deployments.models import Region
 
 
 def urls_of(resource: Resource) -> list[URLPattern]:
@@ -37,6 +39,7 @@ def urls_of(resource: Resource) -> list[URLPattern]:
 @require_GET
 def listing(request: HttpRequest, resource: Resource, **address: str) -> HttpResponse:
     kind, _ = _open(request, resource, address)
+    resource = resource.within(kind.parent)
     context = _frame(resource, kind, address) | {
         "table": table_of(request, resource, kind, address)
     }
@@ -48,30 +51,35 @@ def form(
     request: HttpRequest, resource: Resource, name: str | None = None, **address: str
 ) -> HttpResponse:
     kind, row = _open(request, resource, address, name)
-    fixed, fields = kind.fixed if row else (), kind.settings.model_fields
-    inputs = [each for each in resource.inputs if each.name not in fixed]
+    resource = resource.within(_region_for(request, row) if resource is REGIONS else kind.parent)
+    fields = kind.settings.model_fields
+    inputs = [each for each in resource.inputs if not (row and _is_fixed(each, kind))]
     defaults = {key: None if f.is_required() else f.default for key, f in fields.items()}
-    values = defaults | (kind.values(row) if row else {})
+    chosen = {each.name for each in inputs if each.control == "choice"} & request.GET.keys()
+    values = defaults | (kind.values(row) if row else {key: request.GET[key] for key in chosen})
     texts = {each.name: each.text_of(values[each.name]) for each in inputs}
     errors: FieldErrors = {}
     if request.method == "POST":
         try:
-            document = _document(resource, request.POST, fixed)
+            document = {each.name: each.value_in(request.POST) for each in inputs}
             saved = kind.change(row, document) if row else kind.create(document)
         except Refused as refusal:
-            errors = refusal.errors
+            errors = dict(refusal.errors)
         except (Conflict, SetupError) as error:
             errors = {"": [str(error)]}
         else:
             done = f"{'Saved' if row else 'Added'} {kind.noun} {kind.values(saved)['name']}."
-            return _back(request, resource, address, name, done)
+            if not resource.after_saving:
+                return _back(request, resource, address, name, done)
+            messages.success(request, done)
+            return redirect(resource.after_saving, saved.name)
         texts = {each.name: each.typed_in(request.POST) for each in inputs}
     controls = [
         {
             "input": each,
             "text": texts[each.name],
             "choices": each.choices(kind.parent),
-            "errors": errors.get(each.name),
+            "errors": each.errors_in(errors),
             "hint": fields[each.name].description,
         }
         for each in inputs
@@ -79,7 +87,9 @@ def form(
     context = _frame(resource, kind, address) | {
         "name": values["name"] if row else None,
         "controls": controls,
-        "problems": [text for field, said in errors.items() if field not in texts for text in said],
+        "problems": [text for said in errors.values() for text in said],
+        "account_script": scripts.new_account,
+        "could_be_cluster": resource is REGIONS and not row,
     }
     return render(request, "administration/form.html", context)
 
@@ -103,8 +113,14 @@ def _open(
     return resource.open(request, address, name, write=True)
 
 
-def _document(resource: Resource, posted: QueryDict, fixed: tuple[str, ...]) -> Values:
-    return {each.name: each.value_in(posted) for each in resource.inputs if each.name not in fixed}
+def _is_fixed(control: Input, kind: AnyKind) -> bool:
+    return control.only_at_first or control.name in kind.fixed
+
+
+def _region_for(request: HttpRequest, row: Region | None) -> Region:
+    """The one being edited, or else one of the kind that is being added."""
+    is_cluster = request.GET.get("runtime") == Region.KUBERNETES or why_not_local()
+    return row or Region(runtime=Region.KUBERNETES if is_cluster else Region.LOCAL)
 
 
 def _back(
@@ -129,5 +145,5 @@ def _frame(resource: Resource, kind: AnyKind, address: Address) -> dict[str, Any
         crumbs[f"Region {address['region']}"] = reverse("administration-regions")
     if "vpc" in address:
         vpcs = reverse("administration-vpcs", args=[address["region"]])
-        crumbs[f"VPC {kind.parent} ({kind.parent.cidr})"] = vpcs
+        crumbs[f"VPC {kind.parent} ({kind.parent.extent})"] = vpcs
     return frame | {"section": "administration", "crumbs": crumbs}

@@ -5,7 +5,7 @@ from functools import partial
 
 from django.template.defaultfilters import pluralize
 
-from console.administration import scopes
+from console.administration import clusters, scopes
 from console.administration.inputs import Input
 from console.administration.resource import Resource
 from console.administration.users import Users
@@ -16,6 +16,7 @@ from deployments.administration.regions import Regions
 from deployments.administration.resource_groups import ResourceGroups, read_cores, write_cores
 from deployments.administration.workspaces import Members, Workspaces
 from deployments.fit.quota import TITLES, QuotaLine
+from deployments.fit.resources import counted
 from deployments.ledger import whole_of
 from deployments.models import Membership, Region
 from deployments.spec import PARSER_CHOICES, flatten
@@ -36,6 +37,23 @@ def _free(resource: str, show: Callable[[int], str], group: Values) -> str:
 
 def _cores(numbers: Collection[int]) -> str:
     return f"{len(numbers)} (number{pluralize(len(numbers))} {write_cores(numbers)})"
+
+
+def _of_capacity(show: Callable[[Values], object], region: Values) -> object:
+    capacity = region["capacity"]
+    return "Unknown" if capacity["trouble"] and not capacity["nodes"] else show(capacity)
+
+
+def _runtime(region: Values) -> str:
+    nodes = region["capacity"]["nodes"]
+    if nodes is None:
+        return "This machine"
+    state = "unreachable" if region["capacity"]["trouble"] else counted(nodes, "node")
+    return f"Kubernetes, {state}"
+
+
+def _all_cores(capacity: Values) -> object:
+    return _cores(capacity["cores"]) if capacity["nodes"] is None else len(capacity["cores"])
 
 
 def _gpus(region: Region) -> dict[str, str]:
@@ -116,20 +134,28 @@ REGIONS = Resource(
     slug="regions",
     key="region",
     title="Regions",
-    about="Where services run. This machine is one region, which resource groups divide.",
+    about="Where services run: this machine, and Kubernetes clusters.",
     icon="world",
     columns={
         "Title": lambda row: row["title"],
-        "Cores": lambda row: _cores(row["capacity"]["cores"]),
-        "RAM": lambda row: show_size(row["capacity"]["memory"]),
-        "GPUs": lambda row: len(row["capacity"]["gpus"]) or "None",
+        "Runtime": _runtime,
+        "Cores": partial(_of_capacity, _all_cores),
+        "RAM": partial(_of_capacity, lambda capacity: show_size(capacity["memory"])),
+        "GPUs": partial(_of_capacity, lambda capacity: len(capacity["gpus"]) or "None"),
     },
-    links={"Resource groups": "administration-resource-groups", "VPCs": "administration-vpcs"},
+    links={
+        "Check": "administration-regions-check",
+        "Resource groups": "administration-resource-groups",
+        "VPCs": "administration-vpcs",
+    },
+    offers=lambda row, link: link != "Check" or row["runtime"] == Region.KUBERNETES,
     inputs=(
         Input("name", "Name", example="local"),
-        Input("title", "Title"),
+        Input("title", "Title", example="This machine"),
         Input("runtime", "Runtime", "choice", choices=lambda _: {Region.LOCAL: "This machine"}),
     ),
+    deleting="Its resource groups and VPCs go with it.",
+    on_cluster=clusters.REGIONS,
 )
 RESOURCE_GROUPS = Resource(
     kind=ResourceGroups,
@@ -151,6 +177,7 @@ RESOURCE_GROUPS = Resource(
         Input("cpu_only", "CPU only", "checkbox"),
     ),
     deleting="What it has set aside becomes shared.",
+    on_cluster=clusters.RESOURCE_GROUPS,
 )
 VPCS = Resource(
     kind=Vpcs,
@@ -166,6 +193,7 @@ VPCS = Resource(
         "Security groups": "administration-security-groups",
     },
     inputs=(Input("name", "Name", example="lab"), Input("cidr", "Range", example="127.40.0.0/22")),
+    on_cluster=clusters.VPCS,
 )
 VSWITCHES = Resource(
     kind=VSwitches,
@@ -176,6 +204,7 @@ VSWITCHES = Resource(
     icon="route",
     columns={"Range": lambda row: row["cidr"]},
     inputs=(Input("name", "Name", example="default"), Input("cidr", "Range")),
+    on_cluster=clusters.VSWITCHES,
 )
 SECURITY_GROUPS = Resource(
     kind=SecurityGroups,

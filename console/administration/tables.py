@@ -42,12 +42,15 @@ def table_of(
         return Row(
             name=name,
             cells={heading: cell(values) for heading, cell in resource.columns.items()},
-            links={label: url(page, name) for label, page in resource.links.items()},
+            links={
+                label: url(page, name)
+                for label, page in resource.links.items()
+                if resource.offers(values, label)
+            },
             edit_url=url(f"{resource.page}-edit", name) if may_change else None,
             delete_url=url(f"{resource.page}-delete", name) if may_change else None,
         )
 
     page = Paginator(kind.rows(), _PAGE_SIZE).get_page(request.GET.get("page"))
     rows = list(map(row_of, page, kind.described(page), strict=True))
-    may_add = editable and kind.has_room()
-    return Table(resource, kind.noun, page, rows, url(f"{resource.page}-new") if may_add else None)
+    return Table(resource, kind.noun, page, rows, url(f"{resource.page}-new") if editable else None)

@@ -22,7 +22,7 @@ _TROUBLED = (Status.FAILED, Status.DEGRADED, Status.WAITING)
 def home(request: HttpRequest, region: str | None = None) -> HttpResponse:
     user = user_of(request)
     regions = Regions(user).rows()
-    chosen = get_object_or_404(regions, name=region) if region else regions.first()
+    chosen = get_object_or_404(regions, name=region) if region else regions.order_by("pk").first()
     workspaces = Workspace.objects.visible_to(user).filter(region=chosen)
     counted = workspaces.annotate(
         service_count=Count("services"),
@@ -58,8 +58,9 @@ def workspace_settings(request: HttpRequest, **address: str) -> HttpResponse:
 
 @require_GET
 def administration(request: HttpRequest) -> HttpResponse:
-    def tiles(*shown: Resource, args: tuple[str, ...] = ()) -> list[tuple[Resource, str]]:
-        return [(resource, reverse(resource.page, args=args)) for resource in shown]
+    def tiles(*shown: Resource, region: Region | None = None) -> list[tuple[Resource, str]]:
+        args = [region.name] if region else []
+        return [(each.within(region), reverse(each.page, args=args)) for each in shown]
 
     require_administrator(request)
     groups = {
@@ -68,7 +69,6 @@ def administration(request: HttpRequest) -> HttpResponse:
         "Where services run": tiles(resources.REGIONS),
     }
     for region in Region.objects.all():
-        of_region = tiles(resources.RESOURCE_GROUPS, resources.VPCS, args=(region.name,))
-        groups[f"Region {region}"] = of_region
+        groups[f"Region {region}"] = tiles(resources.RESOURCE_GROUPS, resources.VPCS, region=region)
     context = {"section": "administration", "groups": groups}
     return render(request, "administration/front.html", context)

@@ -8,14 +8,19 @@ from console.wizard.answers import Review, answers_of, departs_from_default
 from console.wizard.steps import Question, Step
 from deployments import catalogue
 from deployments.fit.check import Fit
-from deployments.fit.resources import Capacity
 from deployments.ledger import Division, whole_of
 from deployments.models import CatalogueEntry, Region, SecurityGroup
 from deployments.planning import FIXED_FIELDS
 from deployments.spec import PARSER_CHOICES, Dtype
 from deployments.units import show_size
 
-_SOURCE_NAMES = {SecurityGroup.MACHINE: "this machine", SecurityGroup.VPC: "the VPC"}
+_HELP_ON_A_CLUSTER = {
+    "resource_group": "The nodes that the pods may run on. Each pod must fit one of them.",
+    "network.vpc": "The namespace that the service lives in.",
+    "network.vswitch": "The zone that its pods run in.",
+    "network.public": "Reachable from outside the cluster. The security group still decides who "
+    "calls.",
+}
 _RESULT_CACHE_CHOICES = {
     "result_cache.images": {
         "content": "The same bytes",
@@ -41,6 +46,7 @@ class Field:
     errors: list[str]
     fixed: bool
     unusual: bool  # not the default
+    help: str
 
     @property
     def chosen(self) -> list[str]:
@@ -51,6 +57,7 @@ def fields_of(draft: Draft, step: Step, review: Review, insist: bool) -> dict[st
     """Until `insist`, an empty answer is not yet called an error."""
     answers, unusual = answers_of(draft), departs_from_default(draft)
     choices, notes = _choices(draft, answers), _notes(review.fit)
+    helps = _HELP_ON_A_CLUSTER if draft.workspace.region.is_cluster else {}
     return {
         question.key: Field(
             question=question,
@@ -60,6 +67,7 @@ def fields_of(draft: Draft, step: Step, review: Review, insist: bool) -> dict[st
             errors=review.errors.get(question.path, []) if insist or answers[question.path] else [],
             fixed=bool(draft.edits) and question.path in FIXED_FIELDS,
             unusual=question.path in unusual,
+            help=helps.get(question.path, question.help),
         )
         for question in step.questions
     }
@@ -88,10 +96,7 @@ def _choices(draft: Draft, answers: dict[str, str]) -> dict[str, dict[str, str]]
     )
     division = Division(region)
     return {
-        "resource_group": {
-            group.name: f"{group} ({_describe(division.capacity(group))})"
-            for group in division.groups
-        },
+        "resource_group": {g.name: f"{g} ({division.capacity(g)})" for g in division.groups},
         "engine.dtype": {"auto": "Automatic", **{name: name for name in get_args(Dtype)}},
         **{
             f"engine.{kind}": {"": f"Automatic ({getattr(entry, kind, None) or 'none'})"}
@@ -103,22 +108,21 @@ def _choices(draft: Draft, answers: dict[str, str]) -> dict[str, dict[str, str]]
             "conversation": "Keep conversations that come back",
         },
         **_RESULT_CACHE_CHOICES,
-        "network.vpc": {v.name: f"{v} ({v.cidr})" for v in region.vpcs.all()},
-        "network.vswitch": {s.name: f"{s} ({s.cidr})" for s in vpc.vswitches.all()} if vpc else {},
+        "network.vpc": {v.name: f"{v} ({v.extent})" for v in region.vpcs.all()},
+        "network.vswitch": {
+            s.name: f"{s} ({s.extent})" for s in (vpc.vswitches.all() if vpc else ())
+        },
         "network.security_group": {
-            group.name: f"{group} (admits {_describe_sources(group)})"
+            group.name: f"{group} (admits {_describe_sources(group, region)})"
             for group in (vpc.security_groups.all() if vpc else ())
         },
     }
 
 
-def _describe_sources(group: SecurityGroup) -> str:
-    return ", ".join(_SOURCE_NAMES.get(source, source) for source in group.sources) or "no one"
-
-
-def _describe(capacity: Capacity) -> str:
-    gpus = f"{len(capacity.gpus)} × {capacity.gpus[0].name}" if capacity.gpus else "no GPU"
-    return f"{len(capacity.cores)} cores, {show_size(capacity.memory)}, {gpus}"
+def _describe_sources(group: SecurityGroup, region: Region) -> str:
+    machine = "the nodes" if region.is_cluster else "this machine"
+    names = {SecurityGroup.MACHINE: machine, SecurityGroup.VPC: "the VPC"}
+    return ", ".join(names.get(source, source) for source in group.sources) or "no one"
 
 
 def _notes(fit: Fit | None) -> dict[str, str]:
@@ -128,7 +132,7 @@ def _notes(fit: Fit | None) -> dict[str, str]:
     return {
         "revision": f"Pinned to {model.revision[:12]}" if fit.spec.revision else "",
         "gpus_per_pod": f"{pod.gpus} for each pod",
-        "cores_per_pod": f"{pod.cores} of {len(fit.room.capacity.cores)} for each pod",
+        "cores_per_pod": f"{pod.cores} of {fit.room.most_cores} for each pod",
         "engine.max_model_len": f"{pod.max_model_len:,} of the model's {model.max_tokens:,} tokens",
         "engine.device_cache": f"{show_size(pod.device_cache)}: {pod.device_tokens:,} tokens",
         "engine.dtype": f"Runs in {pod.dtype}",

@@ -54,10 +54,6 @@ class Kind[Parent, Row: models.Model, Settings: Section](ABC):
         """Their values and what follows from them, in a constant number of queries."""
         return [self.values(row) for row in rows]
 
-    def has_room(self) -> bool:
-        """Whether another could be created."""
-        return True
-
     def is_changeable(self, row: Row) -> bool:
         return True
 
@@ -96,7 +92,7 @@ class Kind[Parent, Row: models.Model, Settings: Section](ABC):
     def delete(self, row: Row) -> None:
         with _locked():
             row = self._as_stored(row)
-            if users := users_of(row):
+            if users := self._users(row):
                 raise Conflict(f"{capfirst(self.noun)} {row} is in use by {users}.")
             self._record("delete", row, ())
             self._remove(row)
@@ -108,6 +104,9 @@ class Kind[Parent, Row: models.Model, Settings: Section](ABC):
     @abstractmethod
     def _store(self, row: Row, settings: Settings) -> None:
         """Checks the settings against what else there is, and saves them. Raising undoes it."""
+
+    def _users(self, row: Row) -> str:
+        return users_of(row)
 
     def _remove(self, row: Row) -> None:
         row.delete()
@@ -137,11 +136,11 @@ class Kind[Parent, Row: models.Model, Settings: Section](ABC):
         audit.record(action, self._subject(row), "; ".join(details), self._workspace(row))
 
 
-def users_of(row: models.Model) -> str:
+def users_of(row: models.Model, only: type[models.Model] | None = None) -> str:
     """What keeps it from being deleted, in words. Empty if nothing does."""
     found = []
     for relation in row._meta.related_objects:
-        if relation.on_delete is models.PROTECT:
+        if relation.on_delete is models.PROTECT and only in (None, relation.related_model):
             users = getattr(row, str(relation.get_accessor_name()))
             if count := users.count():
                 names = [*users.values_list("name", flat=True)[:_NAMED_USERS]]

@@ -14,6 +14,7 @@ from deployments.allocation import KEPT_ADDRESSES
 from deployments.errors import Refused, SetupError
 from deployments.ledger import live_pods
 from deployments.models import Region, Role, SecurityGroup, Service, Vpc, VSwitch
+from deployments.spec.addresses import read_range
 from deployments.spec.fields import AnyCase, Section, Text
 
 _LOOPBACK = IPv4Network("127.0.0.0/8")
@@ -21,18 +22,8 @@ _SYSTEMS = IPv4Network("127.0.0.0/16")  # localhost, and resolvers such as 127.0
 _LONGEST_PREFIX = 28  # leaves five addresses, which one small service needs
 
 
-def _network(text: str, advice: str) -> str:
-    try:
-        network = ip_network(text, strict=False)
-    except ValueError:
-        raise ValueError(f"{text!r} is no address range. {advice}") from None
-    if ip_address(text.partition("/")[0]) != network.network_address:
-        raise ValueError(f"{text} is not where a range begins. Did you mean {network}?")
-    return str(network)
-
-
 def _check_range(text: str) -> str:
-    network = ip_network(_network(text, "Write one as 127.40.0.0/22."))
+    network = ip_network(read_range(text, "Write one as 127.40.0.0/22."))
     if network.version != 4 or network.prefixlen > _LONGEST_PREFIX:
         raise ValueError(f"Give an IPv4 range of at least 16 addresses (/{_LONGEST_PREFIX}).")
     return str(network)
@@ -41,7 +32,7 @@ def _check_range(text: str) -> str:
 def _check_source(text: str) -> str:
     if text in (SecurityGroup.MACHINE, SecurityGroup.VPC):
         return text
-    return _network(text, "Give an address, a range such as 10.0.0.0/8, machine or vpc.")
+    return read_range(text, "Give an address, a range such as 10.0.0.0/8, machine or vpc.")
 
 
 Range = Annotated[Text, AfterValidator(_check_range)]
@@ -64,7 +55,7 @@ class SecurityGroupSettings(Section):
     sources: tuple[Annotated[Text, AnyCase, AfterValidator(_check_source)], ...] = Field(
         (),
         max_length=1024,
-        description="Who may call: addresses, ranges, machine (this one) or vpc.",
+        description="Who may call: addresses, ranges, machine (on a cluster, its nodes) or vpc.",
     )
 
 
@@ -86,7 +77,7 @@ class Vpcs(Kind[Region, Vpc, VpcSettings]):
             for vswitch in row.vswitches.all():
                 if not IPv4Network(vswitch.cidr).subnet_of(network):
                     raise _refused(f"vSwitch {vswitch} ({vswitch.cidr}) would lie outside it.")
-        _require_usable(network, self.parent, row, self.rows())
+        _require_usable(network, row, self.rows())
         row.cidr = settings.cidr
         row.save()
 
@@ -110,7 +101,7 @@ class VSwitches(Kind[Vpc, VSwitch, VSwitchSettings]):
         vpc = Vpc.objects.filter(pk=self.parent.pk).first() or self.parent
         if not network.subnet_of(IPv4Network(vpc.cidr)):
             raise _refused(f"Choose a range inside VPC {vpc}, which is {vpc.cidr}.")
-        _require_usable(network, vpc.region, row, self.rows())
+        _require_usable(network, row, self.rows())
         row.cidr = settings.cidr
         row.save()
 
@@ -136,6 +127,8 @@ class SecurityGroups(Kind[Vpc, SecurityGroup, SecurityGroupSettings]):
                 continue
             except OSError as error:
                 untold.append(f"{service} ({error.strerror})")
+            except SetupError as error:
+                untold.append(f"{service} ({str(error).rstrip('.')})")
         if untold:
             raise SetupError(
                 f"The change is saved, but the routers of {', '.join(untold)} cannot be told. "
@@ -160,10 +153,9 @@ def _require_unused(services: QuerySet[Service]) -> None:
 
 
 def _require_usable(
-    network: IPv4Network, region: Region, row: Vpc | VSwitch, siblings: Iterable[Vpc | VSwitch]
+    network: IPv4Network, row: Vpc | VSwitch, siblings: Iterable[Vpc | VSwitch]
 ) -> None:
-    is_local = region.runtime == Region.LOCAL
-    if is_local and (not network.subnet_of(_LOOPBACK) or network.overlaps(_SYSTEMS)):
+    if not network.subnet_of(_LOOPBACK) or network.overlaps(_SYSTEMS):
         raise _refused(
             f"On this machine a range must lie inside {_LOOPBACK} and clear of {_SYSTEMS}, "
             "as 127.40.0.0/22 does."
@@ -172,7 +164,7 @@ def _require_usable(
         if other != row and network.overlaps(IPv4Network(other.cidr)):
             raise _refused(f"This overlaps {other._meta.verbose_name} {other} ({other.cidr}).")
     own = ip_address(django_settings.HOME.control_address)
-    if is_local and own in network and int(own) - int(network.network_address) > KEPT_ADDRESSES:
+    if own in network and int(own) - int(network.network_address) > KEPT_ADDRESSES:
         raise _refused(f"Keepwarm itself listens on {own}. Choose a range without it.")
 
 

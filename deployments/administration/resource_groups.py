@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from deployments.administration.kind import Kind, Name, Values
 from deployments.errors import Conflict, Refused
+from deployments.fit.resources import Room
 from deployments.ledger import Ledger, live_pods
 from deployments.models import Region, ResourceGroup, Role
 from deployments.spec.fields import Section, Size, Text, at_least
@@ -86,14 +87,7 @@ class ResourceGroups(Kind[Region, ResourceGroup, ResourceGroupSettings]):
 
     def described(self, rows: Iterable[ResourceGroup]) -> list[Values]:
         ledger = Ledger(self.parent)
-        return [
-            self.values(row)
-            | {
-                "total": {"memory": room.capacity.memory, "gpus": len(room.capacity.gpus)},
-                "free": {"memory": room.memory, "gpus": room.gpus},
-            }
-            for row, room in ((row, ledger.room(row)) for row in rows)
-        ]
+        return [self.values(row) | shares_of(ledger.room(row)) for row in rows]
 
     def _new(self, settings: ResourceGroupSettings) -> ResourceGroup:
         return ResourceGroup(region=self.parent, name=settings.name)
@@ -118,6 +112,13 @@ class ResourceGroups(Kind[Region, ResourceGroup, ResourceGroupSettings]):
             raise Conflict(str(refusal)) from None
 
 
+def shares_of(room: Room) -> Values:
+    return {
+        "total": {"memory": room.capacity.memory, "gpus": len(room.capacity.gpus)},
+        "free": {"memory": room.memory, "gpus": room.gpus},
+    }
+
+
 def _require_available(ledger: Ledger, row: ResourceGroup, wanted: ResourceGroupSettings) -> None:
     others = [group for group in ledger.groups if group != row]
     left = max(0, ledger.whole.memory - sum(group.memory or 0 for group in others))
@@ -139,31 +140,12 @@ def _require_available(ledger: Ledger, row: ResourceGroup, wanted: ResourceGroup
 
 
 def _require_nothing_lost(before: Ledger, after: Ledger) -> None:
-    """A shortage that there already was may stay, so that it can be mended step by step."""
     earlier = {group.pk: before.room(group) for group in before.groups}
     for group in after.groups:
         if not (old := earlier.get(group.pk)):
             continue
-        new, theirs = after.room(group), f"Services that run in resource group {group}"
-        if new.taken.memory - new.capacity.memory > max(0, old.taken.memory - old.capacity.memory):
-            raise Refused.field(
-                "memory",
-                f"{theirs} would have {show_size(new.capacity.memory)}, of which "
-                f"{show_size(new.taken.memory)} is reserved. Stop some first.",
-            )
-        gpus = len(new.capacity.gpus)
-        if new.taken.gpus - gpus > max(0, old.taken.gpus - len(old.capacity.gpus)):
-            raise Refused.field(
-                "gpus",
-                f"{theirs} would have {gpus} of the {new.taken.gpus} GPUs that are reserved. "
-                "Stop some first.",
-            )
-        if after.taken[group.pk].gpus and new.gpu_memory < old.gpu_memory:
-            raise Refused.field(
-                "gpus",
-                f"{theirs} are sized for GPUs of {show_size(old.gpu_memory)}, and could be given "
-                f"one of {show_size(new.gpu_memory)}. Stop them first.",
-            )
+        new = after.room(group)
+        require_room_kept(group, old, new, uses_gpus=bool(after.taken[group.pk].gpus))
         lost: dict[str, Set[object]] = {
             "cores": set(old.capacity.cores) - set(new.capacity.cores),
             "gpus": {g.uuid for g in old.capacity.gpus} - {g.uuid for g in new.capacity.gpus},
@@ -173,3 +155,27 @@ def _require_nothing_lost(before: Ledger, after: Ledger) -> None:
             for pod, held in pods.values_list("name", field) if devices else ():
                 if used := ", ".join(str(device) for device in held if device in devices):
                     raise Refused.field(field, f"Pod {pod} uses {used}. Stop its service first.")
+
+
+def require_room_kept(group: ResourceGroup, old: Room, new: Room, uses_gpus: bool) -> None:
+    """A shortage that there already was may stay, so that it can be mended step by step."""
+    theirs = f"Services that run in resource group {group}"
+    if new.taken.memory - new.capacity.memory > max(0, old.taken.memory - old.capacity.memory):
+        raise Refused.field(
+            "memory",
+            f"{theirs} would have {show_size(new.capacity.memory)}, of which "
+            f"{show_size(new.taken.memory)} is reserved. Stop some first.",
+        )
+    gpus = len(new.capacity.gpus)
+    if new.taken.gpus - gpus > max(0, old.taken.gpus - len(old.capacity.gpus)):
+        raise Refused.field(
+            "gpus",
+            f"{theirs} would have {gpus} of the {new.taken.gpus} GPUs that are reserved. "
+            "Stop some first.",
+        )
+    if uses_gpus and new.gpu_memory < old.gpu_memory:
+        raise Refused.field(
+            "gpus",
+            f"{theirs} are sized for GPUs of {show_size(old.gpu_memory)}, and could be given "
+            f"one of {show_size(new.gpu_memory)}. Stop them first.",
+        )

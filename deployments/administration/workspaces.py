@@ -20,7 +20,7 @@ Limit = Annotated[Count, Field(ge=0, le=1_000_000)]
 
 class WorkspaceSettings(Section):
     name: Name = Field(description="As it appears in the addresses of its services.")
-    region: Name = Field("local", description="Where its services run.")
+    region: Name | None = Field(None, description="Where its services run.")
     max_services: Limit | None = Field(None, description="Stopped ones count too.")
     max_pods: Limit | None = Field(None, description="The replicas of its running services.")
     max_memory: Size | None = Field(
@@ -60,7 +60,8 @@ class Workspaces(Kind[User, Workspace, WorkspaceSettings]):
         return [self.values(row) | {"use": use[row.pk]} for row in rows]
 
     def _new(self, settings: WorkspaceSettings) -> Workspace:
-        region = place_named(Region.objects, "region", settings.region)
+        first = Region.objects.order_by("pk").first()
+        region = place_named(Region.objects, "region", settings.region or str(first or "region"))
         return Workspace(name=settings.name, region=region)
 
     def _store(self, row: Workspace, settings: WorkspaceSettings) -> None:

@@ -40,8 +40,10 @@ class Fit:
 
     @property
     def notices(self) -> Iterator[str]:
+        if self.room.capacity.trouble and not self.room.obstacle:
+            yield f"{self.room.capacity.trouble} This is judged by what it had before."
         cores = self.room.taken.cores + self.sizing.cores * self.spec.replicas
-        if self.sizing.cores and cores > len(self.room.capacity.cores):
+        if self.sizing.cores and cores > len(self.room.capacity.cores) > 0:
             yield (
                 f"Pods in this resource group would ask for {cores} cores and it has "
                 f"{len(self.room.capacity.cores)}, so they will share cores and run slower."
@@ -54,7 +56,7 @@ class Fit:
 
     @property
     def has_room_to_roll(self) -> bool:
-        return self.room.after(self.reserved).holds(self.sizing.pod) > 0
+        return self.room.after(self.reserved).holds(self.sizing.pod, self.spec.replicas) > 0
 
 
 def check_fit(

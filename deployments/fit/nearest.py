@@ -56,6 +56,8 @@ def with_nearest(
         asked["engine.max_model_len"] = spec.engine.max_model_len
         if spec.engine.max_model_len:
             yield largest("engine.max_model_len", range(128, pod.max_model_len, 128))
+        if room.nodes and pod.cores:
+            yield largest("cores_per_pod", range(1, pod.cores))
         yield largest("replicas", range(1, spec.replicas))
         memories, results = {"redis.memory": spec.redis.memory}, spec.result_cache
         if results.enabled:
@@ -79,4 +81,5 @@ def with_nearest(
     if cause == room.quota.excess(quota_use(spec, reservation(spec, pod, embedder))):
         return Problem("replicas", f"{cause} Stop another service, or ask for a larger quota.")
     other = " or stop another service" if room.taken.memory else ""
+    other = ", free a node or add one" if room.nodes else other
     return Problem("model", f"{cause} Choose a smaller model{other}.")

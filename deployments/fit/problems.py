@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from deployments.fit.resources import Room
+from deployments.fit.resources import Node, Room, counted
 from deployments.fit.sizing import Sizing, needs_embedder, parts_beside_pods, quota_use, reservation
 from deployments.spec import ServiceSpec
 from deployments.units import show_size, write_size
@@ -38,6 +38,11 @@ def mismatch(spec: ServiceSpec, model: ModelFacts, room: Room, pod: Sizing) -> P
         return Problem(path, cause, {path: nearest})
 
     group, several = spec.resource_group, spec.template == "single-machine-multi-gpu"
+    if room.obstacle:
+        return Problem("resource_group", room.obstacle)
+    if pod.gpus and not room.gpu_memory:
+        cause = f"The nodes of resource group {group} do not say how much memory their GPUs have."
+        return Problem("resource_group", f"{cause} Ask an administrator to set its GPU memory.")
     if spec.context_cache.enabled and not model.full_attention:
         cause = (
             f"{model.id} is a {model.architecture}, which is not known to attend to the whole "
@@ -71,8 +76,9 @@ def mismatch(spec: ServiceSpec, model: ModelFacts, room: Room, pod: Sizing) -> P
         fewer = [count for count in range(2, pod.gpus) if _splits(model, count)]
         single: Settings = {"template": "single-machine", "gpus_per_pod": None}
         return Problem("gpus_per_pod", cause, {"gpus_per_pod": fewer[-1]} if fewer else single)
-    if pod.cores > (cores := len(room.capacity.cores)):
-        return problem("cores_per_pod", f"Resource group {group} has {cores} cores.", cores)
+    if pod.cores > (cores := room.most_cores):
+        holder = "The largest node of resource group" if room.nodes else "Resource group"
+        return problem("cores_per_pod", f"{holder} {group} has {cores} cores.", cores)
     if pod.max_model_len > model.max_tokens:
         cause = f"{model.id} stops at {model.max_tokens:,} tokens."
         return problem("engine.max_model_len", cause, model.max_tokens)
@@ -93,15 +99,11 @@ def _splits(model: ModelFacts, gpus: int) -> bool:
 
 
 def shortage(spec: ServiceSpec, room: Room, pod: Sizing, embedder: ModelFacts | None) -> str | None:
-    def itemised(parts: dict[str, int], where: str = "a pod") -> str:
-        items = ", ".join(f"{name} {show_size(size)}" for name, size in parts.items() if size)
-        return f"{show_size(sum(parts.values()))} {where} ({items})"
-
     total, group = reservation(spec, pod, embedder), f"resource group {spec.resource_group}"
     if pod.gpus and sum(pod.device_parts.values()) > room.gpu_memory * pod.gpus:
         have = "its GPU has" if pod.gpus == 1 else f"its {pod.gpus} GPUs have"
         return (
-            f"Needs GPU memory of {itemised(pod.device_parts)}, "
+            f"Needs GPU memory of {_itemised(pod.device_parts)}, "
             f"and {have} {show_size(room.gpu_memory * pod.gpus)}."
         )
     if total.gpus > room.gpus:
@@ -111,8 +113,8 @@ def shortage(spec: ServiceSpec, room: Room, pod: Sizing, embedder: ModelFacts | 
         )
     if total.memory > room.memory:
         return (
-            f"Needs {show_size(total.memory)} of RAM: {spec.replicas} × {itemised(pod.ram_parts)} "
-            f"and {itemised(parts_beside_pods(spec, embedder), 'beside the pods')}. "
+            f"Needs {show_size(total.memory)} of RAM: {spec.replicas} × {_itemised(pod.ram_parts)} "
+            f"and {_itemised(parts_beside_pods(spec, embedder), 'beside the pods')}. "
             f"The {group} has {show_size(room.memory)} free."
         )
     if total.shared_memory > room.shared_memory:
@@ -120,4 +122,35 @@ def shortage(spec: ServiceSpec, room: Room, pod: Sizing, embedder: ModelFacts | 
             f"The context caches need {show_size(total.shared_memory)} of shared memory "
             f"(/dev/shm), and {group} has {show_size(room.shared_memory)} free."
         )
-    return room.quota.excess(quota_use(spec, total))
+    crowding = room.nodes and _crowding(spec, room.nodes, pod)
+    return crowding or room.quota.excess(quota_use(spec, total))
+
+
+def _crowding(spec: ServiceSpec, nodes: tuple[Node, ...], pod: Sizing) -> str | None:
+    """There is enough in all, but a pod cannot span nodes."""
+    need, group = pod.pod, f"resource group {spec.resource_group}"
+    if (seats := sum(node.seats(need) for node in nodes)) < spec.replicas:
+        best = max(nodes, key=lambda node: (min(node.free_gpus, need.gpus), node.free_memory))
+        needed_gpus = f", {counted(need.gpus, 'GPU')}" if need.gpus else ""
+        free_gpus = f", {counted(best.free_gpus, 'GPU')}" if need.gpus else ""
+        return (
+            f"A pod must fit one node, and the nodes of {group} hold {seats} of {spec.replicas}. "
+            f"It needs {_itemised(pod.ram_parts, 'of RAM')}{needed_gpus} and "
+            f"{need.millicores / 1000:g} CPU. The emptiest, {best.name}, has free "
+            f"{show_size(best.free_memory)}{free_gpus} and {best.free_millicores / 1000:g} CPU."
+        )
+    redis = max(
+        spec.redis.memory if spec.context_cache.enabled else 0,
+        spec.result_cache.redis_memory if spec.result_cache.enabled else 0,
+    )
+    if redis > (most := max(node.free_memory for node in nodes)):
+        return (
+            f"A Redis of {show_size(redis)} must fit one node, and no node of {group} has over "
+            f"{show_size(most)} free."
+        )
+    return None
+
+
+def _itemised(parts: dict[str, int], where: str = "a pod") -> str:
+    items = ", ".join(f"{name} {show_size(size)}" for name, size in parts.items() if size)
+    return f"{show_size(sum(parts.values()))} {where} ({items})"

@@ -137,7 +137,7 @@ def size_pod(
     several = spec.template == "single-machine-multi-gpu"
     gpus = (spec.gpus_per_pod or (2 if several else 1)) if room.capacity.gpus else 0
     # Half of the cores at most, which leaves some for a second pod and for rolling updates.
-    share = min(_MOST_CPU_CORES, len(room.capacity.cores) // max(2, spec.replicas))
+    share = min(_MOST_CPU_CORES, room.most_cores, len(room.capacity.cores) // max(2, spec.replicas))
     cores = 0 if gpus else spec.cores_per_pod or max(1, share)
     bare = _without_caches(model, spec.engine.dtype, cores, gpus, room.gpu_memory)
     room = room.within_quota().after(beside_pods(spec, embedder))
@@ -185,7 +185,7 @@ def _size_device_cache(spec: ServiceSpec, model: ModelFacts, room: Room, pod: Si
         usable = int(room.gpu_memory * pod.gpus * _GPU_SHARE)
         spare, longest = usable - sum(pod.device_parts.values()), model.max_tokens
     else:
-        spare = (room.memory // spec.replicas - pod.pod.memory) // 4
+        spare = (room.memory_for_each(spec.replicas, pod.pod) - pod.pod.memory) // 4
         longest = min(model.max_tokens, _CPU_MODEL_LEN)
     asked = spec.engine.device_cache
     available = round_down(spare) if asked is None else asked
@@ -202,9 +202,8 @@ def _size_context_cache(spec: ServiceSpec, room: Room, pod: Sizing) -> Sizing:
         return pod
     capacity = spec.context_cache.capacity
     if capacity is None:
-        spare = min(
-            room.memory // spec.replicas - pod.pod.memory, room.shared_memory // spec.replicas
-        )
+        each = room.memory_for_each(spec.replicas, pod.pod)
+        spare = min(each - pod.pod.memory, room.shared_memory // spec.replicas)
         wanted = pod.device_cache * (2 if pod.gpus else 4)
         capacity = max(pod.size_for(1), round_down(min(wanted, spare // 2)))
     return pod.model_copy(update={"context_cache": capacity})

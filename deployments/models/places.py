@@ -117,6 +117,10 @@ class Vpc(Named):
         unique_together = [("region", "name")]
         verbose_name = "VPC"
 
+    @property
+    def extent(self) -> str:
+        return self.cidr or f"namespace {self.namespace}"
+
 
 class VSwitch(Named):
     vpc = models.ForeignKey(Vpc, models.PROTECT, related_name="vswitches")
@@ -126,6 +130,10 @@ class VSwitch(Named):
     class Meta(Named.Meta):
         unique_together = [("vpc", "name")]
         verbose_name, verbose_name_plural = "vSwitch", "vSwitches"
+
+    @property
+    def extent(self) -> str:
+        return self.cidr or (f"zone {self.zone}" if self.zone else "any zone")
 
 
 class SecurityGroup(Named):

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -92,8 +92,8 @@ class Section(BaseModel):
         except ValidationError as invalid:
             errors: FieldErrors = {}
             for error in invalid.errors():
-                path = ".".join(part for part in error["loc"] if isinstance(part, str))
-                errors.setdefault(path or "spec", []).append(_message(error, cls))
+                path, holder = _located(error, cls)
+                errors.setdefault(path or "spec", []).append(_message(error, holder))
             raise Refused(errors) from None
 
     @classmethod
@@ -105,7 +105,26 @@ class Section(BaseModel):
         return section  # type: ignore[no-any-return]
 
 
-def _message(error: ErrorDetails, root: type[Section]) -> str:
+def _located(error: ErrorDetails, root: type[Section]) -> tuple[str, type[Section]]:
+    """The faulty field's path, less positions and keys, and the section that holds the field."""
+    names: list[str] = []
+    holder, section = root, root
+    for name in (part for part in error["loc"] if isinstance(part, str)):
+        names.append(name)
+        holder, field = section, section.model_fields.get(name)
+        if not (inner := field and _section_in(field.annotation)):
+            break
+        section = inner
+    return ".".join(names), holder
+
+
+def _section_in(annotation: object) -> type[Section] | None:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)
+
+
+def _message(error: ErrorDetails, holder: type[Section]) -> str:
     match error["type"]:
         case "value_error":
             return str(error["ctx"]["error"])
@@ -116,9 +135,8 @@ def _message(error: ErrorDetails, root: type[Section]) -> str:
         case "tuple_type":
             return "Give a list."
         case "extra_forbidden":
-            *parents, name = map(str, error["loc"])
-            known = list(root.section_at(".".join([*parents, ""])).model_fields)
-            nearest = difflib.get_close_matches(name, known, n=1)
+            known = list(holder.model_fields)
+            nearest = difflib.get_close_matches(str(error["loc"][-1]), known, n=1)
             hint = f"Did you mean {nearest[0]}?" if nearest else f"Known: {', '.join(known)}."
             return f"Unknown field. {hint}"
     return f"{error['msg']}."

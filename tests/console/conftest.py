@@ -1,2 +1,3 @@
 from tests.console.replicas import cached, routers  # noqa: F401
 from tests.console.world import world  # noqa: F401
+from tests.support.fake_cluster import fake_cluster  # noqa: F401

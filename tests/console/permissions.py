@@ -33,6 +33,7 @@ LEAST = {
     # Places
     **_each("region workspace-settings", GET=VIEWER),
     "administration": {"GET": ADMINISTRATOR},
+    **_each("administration-regions-check api-region-check", GET=ADMINISTRATOR),
     **_resource("members", VIEWER, ADMIN),
     **_resource("users", ADMINISTRATOR, ADMINISTRATOR),
     **{

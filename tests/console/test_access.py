@@ -93,8 +93,7 @@ def test_each_caller_may_do_just_what_the_table_says_and_a_refusal_changes_nothi
             with undone():
                 status = call(method, url)
                 if CALLERS[caller] >= least:
-                    # The one region can be neither doubled nor deleted.
-                    is_right = status < 400 or (status in (400, 409) and "-regions-" in name)
+                    is_right = status < 400
                 else:
                     is_right = status == refusal(caller, url) and everything_stored() == before
             if not is_right:

@@ -18,8 +18,6 @@ from tests.console.world import undone, values_for
 THOROUGH = int(os.environ.get("KEEPWARM_TEST_EXAMPLES", 0))
 EXAMPLES = THOROUGH or 3
 DOCUMENT = json.loads(json.dumps(SchemaGenerator().get_schema(public=True)))
-# The one region can be neither doubled nor deleted.
-NEVER_SUCCEED = {"POST /api/v1/regions/", "DELETE /api/v1/regions/{region}/"}
 
 _handler = WSGIHandler()
 
@@ -91,7 +89,7 @@ def statuses(world, request):
     for signal in (request_started, request_finished):
         signal.connect(close_old_connections)
     # Or a fixture gone stale would leave the view unreached, and the test green.
-    assert any(status < 300 for status in seen) != (label in NEVER_SUCCEED), seen
+    assert any(status < 300 for status in seen), seen
 
 
 @schema.parametrize()

@@ -13,6 +13,7 @@ from django.db import transaction
 
 from console.models import ApiToken, Draft
 from deployments import actions, allocation, hub_tokens, keys, snapshots
+from deployments.administration.regions import Regions
 from deployments.errors import Refused
 from deployments.models import Role, Status, Template, Workspace
 from deployments.weights import lookup
@@ -22,6 +23,7 @@ from router.config import SNAPSHOT_PATH, STATE_PATH
 from router.insight.config import INSPECT_PATH
 from router.results.config import ENTRIES_PATH, REPORT_PATH
 from tests.console import replicas
+from tests.support.fake_cluster import kubeconfig
 
 PASSWORD = "wool and embers"
 MEMBERS = ("viewer", "developer", "admin")
@@ -30,6 +32,8 @@ USERS = (*MEMBERS, "root", "outsider", "spare", "newcomer")
 _KEY_ID = 10**6
 _TOKEN_IDS = {name: 10**6 + number for number, name in enumerate(USERS)}
 _PARAMETER = re.compile(r"<\w+:(\w+)>|\{(\w+)\}")
+_CLUSTER = {"runtime": "kubernetes", "kubeconfig": kubeconfig()}
+_OF_A_CLUSTER = r"v1/regions/[^/]+/$|/check/$"
 _ROUTER_SAYS = {
     **{path: {"snapshot_version": 0, "pods": []} for path in (STATE_PATH, SNAPSHOT_PATH)},
     ENTRIES_PATH: [replicas.entry()],
@@ -57,12 +61,14 @@ def values_for(route, user):
         **dict.fromkeys(
             ("id", "pk", "key_id", "token_id"), _KEY_ID if "/keys/" in route else _TOKEN_IDS[user]
         ),
-        **{"region": "local", "pod": "bot-1", "number": 1, "slug": "review"},
+        "region": "spare" if user == "root" and re.search(_OF_A_CLUSTER, route) else "local",
+        **{"pod": "bot-1", "number": 1, "slug": "review"},
         "draft_id": _draft_id(user, deployed=route.endswith("/deployed/")),
     }
-    for kind, name in {"catalogue": "Qwen3-8B", "regions": "local"}.items():
-        if re.search(rf"/{kind}/\W*(str:)?name", route):
-            known["name"] = name
+    if re.search(r"/catalogue/\W*(str:)?name", route):
+        known["name"] = "Qwen3-8B"
+    if re.search(r"/regions/<str:name", route):
+        known["name"] = "spare"
     return {name: known.get(name) for name in map("".join, _PARAMETER.findall(route))}
 
 
@@ -95,6 +101,7 @@ class World:
         vpc.security_groups.create(name="spare")
         region.vpcs.create(name="spare", cidr="127.1.0.0/24")
         region.resource_groups.create(name="spare")
+        Regions(self.users["root"]).create({"name": "spare"} | _CLUSTER)
         Template.objects.create(name="spare", spec={"replicas": 2})
         hub_tokens.set_token(workspace, "hf_ofTheWorkspace")
 
@@ -116,6 +123,7 @@ class World:
         bodies = {
             **dict.fromkeys(("workspaces", "tokens", "clone", "security-groups"), fresh),
             **dict.fromkeys(("services", "import", "catalogue"), spec),
+            "regions": fresh | _CLUSTER | {"namespace": "fresh"},
             "resource-groups": fresh,
             "users": fresh | {"password": PASSWORD},
             "members": {"name": "newcomer"},
@@ -140,8 +148,8 @@ def undone():
 
 
 @pytest.fixture
-def world(workspace, model, monkeypatch):
-    """No worker runs, routers give fixed answers, and any other call outward fails the test."""
+def world(workspace, model, fake_cluster, monkeypatch):
+    """No worker runs, routers and a cluster are faked, and other calls outward fail the test."""
 
     def ask_router(_, method, path, answer, *more):
         if path not in _ROUTER_SAYS:

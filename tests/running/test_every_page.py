@@ -1,7 +1,10 @@
+import socket
+
 import pytest
 
 from tests.support.browser import press, sign_in
 from tests.support.crawl import Crawl
+from tests.support.fake_cluster import kubeconfig
 from tests.support.install import Deployed, ask
 
 pytestmark = pytest.mark.browser
@@ -9,9 +12,12 @@ pytestmark = pytest.mark.browser
 
 @pytest.fixture
 def editable_rows(install):
-    """A new install has no member, and no template that may be edited."""
-    api = f"{install.url}/api/v1/"
+    """A new install has no member, no cluster, and no template that may be edited."""
+    api, closed = f"{install.url}/api/v1/", socket.socket()
+    closed.bind(("127.0.0.1", 0))
+    nowhere = kubeconfig({"server": f"https://127.0.0.1:{closed.getsockname()[1]}"})
     rows = {
+        "regions/": {"name": "crawled", "runtime": "kubernetes", "kubeconfig": nowhere},
         "templates/": {"name": "crawled", "spec": {"replicas": 2}},
         "users/": {"name": "crawled", "password": "a long way round"},
         "workspaces/default/members/": {"name": "crawled", "role": "viewer"},
@@ -21,6 +27,7 @@ def editable_rows(install):
     yield
     for path in reversed(rows):
         install.api.delete(f"{api}{path}crawled/").raise_for_status()
+    closed.close()
 
 
 def crawl_a_busy_install(install, crawl):

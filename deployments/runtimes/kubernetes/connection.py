@@ -9,6 +9,7 @@ import msgspec
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from lightkube import ApiError, Client, ConfigError, KubeConfig
+from lightkube.config import client_adapter
 
 from deployments.models import Region
 from deployments.runtimes.kubernetes.kubeconfig import Credentials
@@ -24,6 +25,10 @@ def is_in_cluster(region: Region) -> bool:
     return region.is_cluster and not region.encrypted_kubeconfig
 
 
+def runs_in_a_pod() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ
+
+
 def set_credentials(region: Region, credentials: Credentials | None) -> None:
     """None stands for the account of the console's own pod. Does not save the region."""
     encrypted = _cipher().encrypt(msgspec.json.encode(credentials)) if credentials else b""
@@ -33,6 +38,12 @@ def set_credentials(region: Region, credentials: Credentials | None) -> None:
 def client_of(region: Region) -> Client:
     """Shared among threads, so do not close it. It has no namespace of use: always name one."""
     return _client(region.encrypted_kubeconfig, os.getpid())
+
+
+def plain_client_of(region: Region) -> httpx2.Client:
+    """For the paths that are no resource. Close it."""
+    parameters = client_adapter.ConnectionParams(timeout=_TIMEOUT, trust_env=False)
+    return client_adapter.Client(client_of(region).config, parameters)
 
 
 def server_of(region: Region) -> str | None:

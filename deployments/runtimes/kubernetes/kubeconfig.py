@@ -15,8 +15,10 @@ import httpx2
 from lightkube import KubeConfig
 from lightkube.config.client_adapter import verify_cluster
 from lightkube.config.models import Cluster, User
+from pydantic import TypeAdapter, ValidationError
 
 from deployments.errors import Refused
+from deployments.runtimes.kubernetes.syntax import Namespace
 from deployments.spec_files import read_yaml
 
 _ACCOUNT = "Make a service account instead, and give its kubeconfig."
@@ -87,7 +89,7 @@ def read_kubeconfig(text: str) -> Credentials:
     )
     credentials = Credentials(
         server=_server(cluster.get("server", "")),
-        namespace=str(context.get("namespace") or ""),
+        namespace=_namespace(context.get("namespace")),
         authority=_pem(cluster, "certificate-authority-data"),
         certificate=_pem(user, "client-certificate-data"),
         key=_pem(user, "client-key-data"),
@@ -148,11 +150,19 @@ def _server(text: str) -> str:
     try:
         url, parts = httpx2.URL(text), urlsplit(text)
         is_plain = url.host and parts.port != 0 and not (url.userinfo or url.query or url.fragment)
+        url.host.encode("idna")  # as the resolver will, with an error that no caller expects
     except httpx2.InvalidURL, ValueError:
         is_plain = False
     if not is_plain or url.scheme != "https":
         raise _refused("Its server must be an address such as https://cluster.example.com:6443.")
     return str(url)
+
+
+def _namespace(name: object) -> str:
+    try:
+        return TypeAdapter(Namespace).validate_python(name) if name else ""
+    except ValidationError:
+        raise _refused("Its context's namespace is no name that Kubernetes takes.") from None
 
 
 def _pem(entry: Mapping[str, str], key: str) -> str | None:

@@ -1,15 +1,12 @@
 """What the nodes of a cluster offer a resource group."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
-from lightkube.models.core_v1 import Taint
-from lightkube.resources.core_v1 import Node
-from lightkube.utils.quantity import parse_quantity
-
-from deployments.fit.resources import Capacity, Gpu
-from deployments.models import Region, ResourceGroup
+from deployments.fit.resources import Amount, Capacity, Gpu, Node, Room
+from deployments.models import Region, ResourceGroup, Service
 from deployments.runtimes.kubernetes.settings import settings_of
-from deployments.runtimes.kubernetes.survey import survey_of
+from deployments.runtimes.kubernetes.survey import Host, Owner, Quantities, survey_of
 from deployments.units import MIB
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
@@ -18,54 +15,130 @@ ZONE_LABEL = "topology.kubernetes.io/zone"
 def capacity(group: ResourceGroup) -> Capacity:
     """Cores and GPUs are only counted: which ones a pod gets is for Kubernetes to say."""
     survey = survey_of(group.region)
-    nodes = [node for node in survey.nodes if _serves(node, group)]
-    memory = sum(_allocatable(node, "memory") for node in nodes)
-    return Capacity(
-        cores=tuple(range(sum(_allocatable(node, "cpu") for node in nodes))),
-        memory=memory,
-        shared_memory=memory,
-        gpus=tuple(gpu for node in nodes for gpu in _gpus(node, group)),
-        trouble=survey.trouble,
+    return capacity_of(hosts_for(group, survey.hosts), group, survey.trouble)
+
+
+def room(
+    group: ResourceGroup,
+    zone: str,
+    promised: Iterable[tuple[ResourceGroup, Amount]],
+    but: Service | None,
+) -> Room:
+    """`promised` is what each of the region's groups has given to services other than `but`."""
+    survey = survey_of(group.region)
+    hosts = hosts_for(group, survey.hosts, zone)
+    namespaces = set(group.region.vpcs.values_list("namespace", flat=True))
+    own = but and (but.vswitch.vpc.namespace, but.workspace.name, but.name)
+
+    def is_ours(owner: Owner) -> bool:
+        return owner[0] in namespaces and all(owner)
+
+    def amount_of(requests: Iterable[Quantities]) -> Amount:
+        total = sum(requests, Counter())
+        return Amount(total["memory"], gpus=0 if group.gpus == [] else total[group.gpu_resource])
+
+    def must_run_here(other: ResourceGroup) -> bool:
+        theirs = {host.name for host in hosts_for(other, survey.hosts)}
+        return theirs <= {host.name for host in hosts} if theirs else other == group
+
+    requests = [pair for host in hosts for pair in host.requests.items() if pair[0] != own]
+    foreign = amount_of(amounts for owner, amounts in requests if not is_ours(owner))
+    placed = amount_of(amounts for owner, amounts in requests if is_ours(owner))
+    # Promises also count the pods that are yet to be placed.
+    coming = sum((amount for other, amount in promised if must_run_here(other)), Amount())
+    return Room(
+        capacity=capacity_of(hosts, group, survey.trouble),
+        taken=foreign + (placed | coming),
+        nodes=tuple(_node(host, group, own) for host in hosts),
+        obstacle="" if hosts else survey.trouble or why_no_host(group, survey.hosts, zone),
     )
 
 
 def node_addresses(region: Region) -> list[str]:
     """Empty if the cluster has not been seen."""
-    found = (entry for node in survey_of(region).nodes for entry in node.status.addresses or ())
-    return sorted({entry.address for entry in found if entry.type.endswith("IP")})
+    return sorted({address for host in survey_of(region).hosts for address in host.addresses})
 
 
 def pod_cidrs(region: Region) -> list[str]:
     """Empty if neither the region's settings nor the nodes name any."""
-    named = (cidr for node in survey_of(region).nodes for cidr in node.spec.podCIDRs or ())
-    return sorted(settings_of(region).pod_cidrs or set(named))
+    if given := settings_of(region).pod_cidrs:
+        return sorted(given)
+    return sorted({cidr for host in survey_of(region).hosts for cidr in host.pod_cidrs})
 
 
-def _serves(node: Node, group: ResourceGroup) -> bool:
-    barriers = (taint for taint in node.spec.taints or () if taint.effect != "PreferNoSchedule")
-    return (
-        group.node_selector.items() <= (node.metadata.labels or {}).items()
-        and not node.spec.unschedulable
-        and all(any(_tolerates(each, taint) for each in group.tolerations) for taint in barriers)
+def hosts_for(group: ResourceGroup, hosts: Iterable[Host], zone: str = "") -> list[Host]:
+    """Those on which the scheduler would place the group's pods."""
+    return [
+        host
+        for host in _selected(group, hosts)
+        if not (host.is_cordoned or untolerated(host, group))
+        and zone in ("", host.labels.get(ZONE_LABEL))
+    ]
+
+
+def why_no_host(group: ResourceGroup, hosts: Sequence[Host], zone: str = "") -> str:
+    if not hosts:
+        return "The cluster has no node."
+    if usable := hosts_for(group, hosts):
+        zones = ", ".join(sorted({host.labels.get(ZONE_LABEL, "") for host in usable} - {""}))
+        theirs = f"Its nodes are in {zones}." if zones else f"None has the label {ZONE_LABEL}."
+        return f"Resource group {group} has no node in zone {zone}. {theirs}"
+    if not (selected := _selected(group, hosts)):
+        labels = ", ".join(f"{key}={value}" for key, value in group.node_selector.items())
+        return f"No node has {labels}, which resource group {group} asks for."
+    host = selected[0]
+    fault = "is cordoned" if host.is_cordoned else f"has the taint {untolerated(host, group)}"
+    return f"No node takes the pods of resource group {group}: {host.name} {fault}."
+
+
+def untolerated(host: Host, group: ResourceGroup) -> str | None:
+    """The first such taint, as kubectl writes it."""
+    for taint in host.taints:
+        if not any(_tolerates(toleration, taint) for toleration in group.tolerations):
+            value = f"={taint['value']}" if taint.get("value") else ""
+            return f"{taint['key']}{value}:{taint['effect']}"
+    return None
+
+
+def capacity_of(hosts: Sequence[Host], group: ResourceGroup, trouble: str = "") -> Capacity:
+    memory = sum(host.allocatable["memory"] for host in hosts)
+    return Capacity(
+        cores=tuple(range(sum(map(_cores, hosts)))),
+        memory=memory,
+        shared_memory=memory,
+        gpus=tuple(gpu for host in hosts for gpu in _gpus(host, group)),
+        nodes=len(hosts),
+        trouble=trouble,
     )
 
 
-def _tolerates(toleration: Mapping[str, str], taint: Taint) -> bool:
+def _selected(group: ResourceGroup, hosts: Iterable[Host]) -> list[Host]:
+    return [host for host in hosts if group.node_selector.items() <= host.labels.items()]
+
+
+def _tolerates(toleration: Mapping[str, str], taint: Mapping[str, str]) -> bool:
     any_value = toleration.get("operator") == "Exists"
-    return (
-        toleration.get("effect", taint.effect) == taint.effect
-        and toleration.get("key", taint.key) == taint.key
-        and (any_value or toleration.get("value", "") == (taint.value or ""))
+    return all(toleration.get(part, taint[part]) == taint[part] for part in ("key", "effect")) and (
+        any_value or toleration.get("value", "") == taint.get("value", "")
     )
 
 
-def _allocatable(node: Node, resource: str) -> int:
-    return int(parse_quantity((node.status.allocatable or {}).get(resource)) or 0)
+def _node(host: Host, group: ResourceGroup, own: Owner | None) -> Node:
+    others = (amounts for owner, amounts in host.requests.items() if owner != own)
+    free = host.allocatable - sum(others, Counter())
+    return Node(host.name, _cores(host), free["cpu"], free["memory"], free[group.gpu_resource])
 
 
-def _gpus(node: Node, group: ResourceGroup) -> list[Gpu]:
-    labels, resource = node.metadata.labels or {}, group.gpu_resource
-    memory = group.gpu_memory or int(labels.get(f"{resource}.memory", 0)) * MIB
-    count = 0 if group.gpus == [] else _allocatable(node, resource)
-    name = labels.get(f"{resource}.product", resource)
-    return [Gpu(f"{node.metadata.name}/{number}", name, memory) for number in range(count)]
+def _cores(host: Host) -> int:
+    # The kubelet keeps a little for the system, so four cores come as 3920m.
+    return -(-host.allocatable["cpu"] // 1000)
+
+
+def _gpus(host: Host, group: ResourceGroup) -> list[Gpu]:
+    """By the labels of NVIDIA's GPU feature discovery. Memory that is not known is 0."""
+    resource = group.gpu_resource
+    name = host.labels.get(f"{resource}.product", resource)
+    mebibytes = host.labels.get(f"{resource}.memory", "")
+    memory = group.gpu_memory or (int(mebibytes) * MIB if mebibytes.isdecimal() else 0)
+    count = 0 if group.gpus == [] else host.allocatable[resource]
+    return [Gpu(f"{host.name}/{number}", name, memory) for number in range(count)]

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.fake_cluster import kubeconfig
+
 
 class Calls:
     """The REST API, as an administrator."""
@@ -24,3 +26,12 @@ class Calls:
 @pytest.fixture
 def rest(as_administrator):
     return Calls(as_administrator)
+
+
+@pytest.fixture
+def cluster(rest, fake_cluster):
+    """Region cloud, with no node yet, and workspace team in it."""
+    rest("post", "regions/", {"name": "cloud", "runtime": "kubernetes", "kubeconfig": kubeconfig()})
+    rest("post", "workspaces/", {"name": "team", "region": "cloud"})
+    fake_cluster.forget()
+    return fake_cluster

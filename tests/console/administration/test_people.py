@@ -80,7 +80,7 @@ def test_a_workspace_with_services_and_a_region_with_anything_stay(rest, service
 
 def test_this_machine_cannot_be_a_second_region(rest, as_administrator):
     assert "already region local" in rest.refused("post", "regions/", {"name": "twin"})["runtime"]
-    assert "Add region" not in as_administrator.get("/administration/regions/").text
+    assert 'value="local"' not in as_administrator.get("/administration/regions/new/").text
 
 
 def test_the_home_page_says_what_to_do_next(as_administrator, rest, workspace, model):
