@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from ipaddress import ip_network
 from pathlib import Path
 from urllib.parse import SplitResult, quote, urlsplit
 
@@ -100,6 +101,13 @@ def port(name: str, default: int) -> int:
     if not (value.isdecimal() and 0 < int(value) < 65536):
         raise SetupError(f"{name} is {value!r}. It must be a port number, such as {default}.")
     return int(value)
+
+
+def ranges(name: str) -> tuple[str, ...]:
+    try:
+        return tuple(str(ip_network(part)) for part in text(name).replace(",", " ").split())
+    except ValueError as error:
+        raise SetupError(f"{name}: {error}. Write it as 10.0.0.7,192.168.4.0/24.") from None
 
 
 def url(name: str) -> SplitResult | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.cache import add_never_cache_headers
@@ -10,6 +11,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
 from deployments import audit
+from router.proxies import Ranges, caller_of
 
 # Firefox judges the icon sprite by default-src, which therefore cannot be 'none'.
 CONTENT_POLICY = (
@@ -36,6 +38,21 @@ class NoNulMiddleware(MiddlewareMixin):
             if any("\0" in text for name, texts in fields.lists() for text in (name, *texts)):
                 return JsonResponse({"detail": "The request holds a NUL character."}, status=400)
         return None
+
+
+def real_address(get_response: View) -> View:
+    """For the sign-in throttle and the audit log."""
+    proxies = Ranges(settings.KEEPWARM_TRUSTED_PROXIES)
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        forwarded_for = request.META.get("HTTP_X_FORWARDED_FOR")
+        if forwarded_for and (
+            caller := caller_of(request.META["REMOTE_ADDR"], forwarded_for, proxies)
+        ):
+            request.META["REMOTE_ADDR"] = str(caller)
+        return get_response(request)
+
+    return middleware
 
 
 def audit_actor(get_response: View) -> View:

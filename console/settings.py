@@ -14,6 +14,7 @@ KEEPWARM_CACHE = environment.cache()
 KEEPWARM_HOST = environment.text("KEEPWARM_HOST", "127.0.0.1")
 KEEPWARM_PORT = environment.port("KEEPWARM_PORT", 8000)
 KEEPWARM_MODEL_ROOTS = environment.paths("KEEPWARM_MODEL_ROOTS") or [HOME.path / "models"]
+KEEPWARM_TRUSTED_PROXIES = environment.ranges("KEEPWARM_TRUSTED_PROXIES")
 KEEPWARM_ENGINE_PYTHON = environment.path("KEEPWARM_ENGINE_PYTHON")
 KEEPWARM_REDIS_SERVER = environment.path("KEEPWARM_REDIS_SERVER")
 
@@ -73,6 +74,7 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
+    "console.middleware.real_address",
     "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

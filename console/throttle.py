@@ -1,7 +1,7 @@
 """Checks passwords, and has django-axes count the wrong ones.
 
-They count against a user name at one address. Behind a proxy everyone has the same address, so a
-browser in which that user has signed in before is counted by itself, where no stranger can reach.
+They count against a user name at one address. Many people can share one, so a browser in which
+that user has signed in before is counted by itself, where no stranger can reach.
 """
 
 import secrets

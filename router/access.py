@@ -2,7 +2,6 @@
 
 import functools
 import hmac
-import ipaddress
 import math
 import time
 from collections.abc import Iterable
@@ -12,6 +11,9 @@ import msgspec
 from router.config import Snapshot, TenantKey, key_digest
 from router.errors import Refusal
 from router.http.exchange import Exchange
+from router.proxies import Ranges, caller_of
+
+_REMEMBERED_BYTES = 256  # of X-Forwarded-For, which a caller can make as long as a head
 
 
 class Allowance:
@@ -43,13 +45,15 @@ class Access:
             if key.requests_per_minute
         }
         self._accepted: dict[bytes, TenantKey] = {}  # spares hashing a key on each request
-        self._networks = [ipaddress.ip_network(c, strict=False) for c in snapshot.allowed_sources]
-        self._admits = functools.lru_cache(maxsize=4096)(self._in_group)
+        self._group = Ranges(snapshot.allowed_sources)
+        self._proxies = Ranges(snapshot.trusted_proxies)
+        self._known_objection = functools.lru_cache(maxsize=4096)(self._objection)
 
     def tenant(self, exchange: Exchange) -> str:
-        source = exchange.source
-        if not self._admits(source):
-            raise Refusal(403, f"The service's security group does not admit {source}.")
+        forwarded_for = exchange.headers.get(b"x-forwarded-for", b"")
+        judge = self._known_objection if len(forwarded_for) < _REMEMBERED_BYTES else self._objection
+        if objection := judge(exchange.source, forwarded_for):
+            raise Refusal(403, objection)
         for given in presented_keys(exchange):
             key = self._accepted.get(given) or self._keys.get(key_digest(given.decode("latin-1")))
             if key and (key.expires_at is None or time.time() < key.expires_at):
@@ -60,11 +64,12 @@ class Access:
                 return key.tenant
         raise Refusal(401, "The key is missing, wrong or expired. Send Authorization: Bearer KEY.")
 
-    def _in_group(self, source: str) -> bool:
-        address = ipaddress.ip_address(source)
-        if isinstance(address, ipaddress.IPv6Address):
-            address = address.ipv4_mapped or address
-        return any(address in network for network in self._networks)
+    def _objection(self, peer: str, forwarded_for: bytes) -> str | None:
+        if not (caller := caller_of(peer, forwarded_for.decode("latin-1"), self._proxies)):
+            return "The proxy's X-Forwarded-For does not give the caller's address."
+        if caller not in self._group:
+            return f"The service's security group does not admit {caller}."
+        return None
 
 
 def presented_keys(exchange: Exchange) -> Iterable[bytes]:

@@ -57,6 +57,7 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     pods: tuple[PodAddress, ...]
     keys: tuple[TenantKey, ...]
     allowed_sources: tuple[str, ...]  # CIDRs, from the security group
+    trusted_proxies: tuple[str, ...] = ()  # CIDRs whose X-Forwarded-For says who calls
     media_domains: tuple[str, ...] = ()
     redis_url: str | None = None  # None with the context cache off: route to the least loaded pod
     request_timeout_seconds: float = 600  # the longest silence allowed from a pod

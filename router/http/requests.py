@@ -23,7 +23,7 @@ class Requests:
         self._source = source
         self._url = b""
         self._fields: dict[bytes, bytes] = {}
-        self.on_header = self._fields.__setitem__
+        self._field_bytes = 0
         self._parser = httptools.HttpRequestParser(self)
         self._arriving: Exchange | None = None
         self._bytes_without_progress = 0  # of a head or trailer, which the parser is hoarding
@@ -72,14 +72,18 @@ class Requests:
     def on_url(self, piece: bytes) -> None:
         self._url += piece
 
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._field_bytes += len(name) + len(value)
+        name, value = name.lower(), value.rstrip()
+        # A proxy may add a line of its own, and the order says whose word counts.
+        if name == b"x-forwarded-for" and name in self._fields:
+            value = b"%b,%b" % (self._fields[name], value)
+        self._fields[name] = value
+
     def on_headers_complete(self) -> None:
-        parser, url = self._parser, self._url
-        headers, size = {}, len(url)
-        for name, value in self._fields.items():
-            headers[name.lower()] = value.rstrip()
-            size += len(name) + len(value)
-        self._url, self._bytes_without_progress = b"", 0
-        if size > MAX_HEAD_BYTES:
+        parser, url, headers = self._parser, self._url, self._fields
+        self._url, self._fields, self._bytes_without_progress = b"", {}, 0
+        if len(url) + self._field_bytes > MAX_HEAD_BYTES:
             raise Refusal(431, _LONG_HEAD)
         if len(self.unanswered) >= MAX_PIPELINED:
             raise Refusal(429, f"A connection may have {MAX_PIPELINED} unanswered requests.")
@@ -109,7 +113,8 @@ class Requests:
         self._arriving.receive(piece)
 
     def on_message_complete(self) -> None:
-        self._fields.clear()  # not before, since trailers land there too
+        self._fields.clear()  # of trailers
+        self._field_bytes = 0
         if self._arriving:
             self._arriving.end_request(None)
             self._arriving = None

@@ -69,6 +69,21 @@ def test_an_address_that_tries_name_after_name_is_locked_out_of_all():
     assert sign_in().status_code == 429
 
 
+def test_callers_behind_a_trusted_proxy_are_counted_by_their_own_addresses(settings):
+    def through(forwarded_for):
+        return Client(headers={"X-Forwarded-For": forwarded_for})
+
+    settings.KEEPWARM_TRUSTED_PROXIES = ("127.0.0.1/32",)
+    for number in range(throttle.MOST_FOR_A_NAME):
+        sign_in("a wrong guess", browser=through(f"10.0.0.{number}, 198.51.100.1"))
+    assert sign_in(browser=through("198.51.100.1")).status_code == 429
+    assert sign_in(browser=through("203.0.113.7")).status_code == 302
+    assert AuditEntry.objects.latest("pk").detail == "From 203.0.113.7."
+
+    guess(browser=through("203.0.113.8"), address="10.9.9.9")
+    assert sign_in(browser=through("203.0.113.9"), address="10.9.9.9").status_code == 429
+
+
 def test_a_stranger_behind_the_same_proxy_cannot_lock_out_a_browser_that_has_signed_in():
     sign_in(browser=(own := Client()))
     own.post("/sign-out/")

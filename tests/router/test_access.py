@@ -63,6 +63,41 @@ def test_the_security_group_judges_the_real_source_address(router):
         assert http.post(router.url + CHAT, json=BODY, headers=bearer()).status_code == 200
 
 
+@pytest.mark.parametrize(
+    ("lines", "refusal"),
+    [
+        (["203.0.113.7"], None),
+        (["203.0.113.7:51000"], None),
+        (["[2001:db8::7]:51000"], None),
+        (["::ffff:203.0.113.7"], None),
+        (["198.51.100.1, 203.0.113.7, 10.1.0.9"], None),
+        (["junk, " * 100 + "203.0.113.7"], None),
+        (["203.0.113.7, 198.51.100.1"], "does not admit 198.51.100.1"),
+        (["198.51.100.1", "10.1.0.9"], "does not admit 198.51.100.1"),
+        (["203.0.113.7", "203.0.113.7", "198.51.100.1"], "does not admit 198.51.100.1"),
+        (["203.0.113.7, unknown"], "does not give the caller's address"),
+        (["203.0.113.7,"], "does not give the caller's address"),
+        ([], "does not admit 127.0.0.1"),
+    ],
+)
+def test_a_trusted_proxy_is_believed_as_far_as_the_first_stranger(router, lines, refusal):
+    router.push(
+        allowed_sources=("203.0.113.0/24", "2001:db8::/32", "10.0.0.0/8"),
+        trusted_proxies=("127.0.0.1/32", "10.1.0.0/16"),
+    )
+    spellings = ("X-Forwarded-For", "x-forwarded-for", "X-Forwarded-For")
+    headers = [*bearer().items(), *zip(spellings, lines, strict=False)]
+    reply = router.http.get("/v1/models", headers=headers)
+    assert reply.status_code == (403 if refusal else 200)
+    assert not refusal or refusal in reply.text
+
+
+def test_no_one_but_a_trusted_proxy_is_believed(router):
+    router.push(allowed_sources=("203.0.113.0/24",), trusted_proxies=("10.1.0.0/16",))
+    reply = router.post(CHAT, BODY, headers={"X-Forwarded-For": "203.0.113.7, 10.1.0.9"})
+    assert "does not admit 127.0.0.1" in reply.text
+
+
 def test_only_listed_routes_reach_a_pod(router):
     closed = ("/invocations", "/metrics", "/keepwarm/pod", "/standin/requests", "/v1/responses/r1")
     for path in (*closed, "/v1/chat/completions/batch", f"{CHAT}/%2e%2e/%2e%2e/metrics"):
