@@ -1,6 +1,7 @@
 """Sizes and durations, as people type and read them."""
 
 import re
+import unicodedata
 from decimal import Decimal
 
 KIB, MIB, GIB, TIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
@@ -24,7 +25,9 @@ _QUANTITY = re.compile(r"(\d{1,18}(?:\.\d{0,9})?|\.\d{1,9})\s*([a-z]+)")
 
 
 def _parse(value: object, units: dict[str, int], examples: str) -> int:
-    match = _QUANTITY.fullmatch(value.strip().lower()) if isinstance(value, str) else None
+    # Chinese and Japanese keyboards type full-width letters.
+    text = unicodedata.normalize("NFKC", value) if isinstance(value, str) else ""
+    match = _QUANTITY.fullmatch(text.strip().lower())
     if not match or match[2] not in units:
         raise ValueError(f"Write a number and a unit, such as {examples}.")
     return int(Decimal(match[1]) * units[match[2]])
@@ -40,6 +43,8 @@ def parse_size(value: object) -> int:
 
 
 def parse_duration(value: object) -> int:
+    if isinstance(value, str) and value.rstrip().endswith("M"):
+        raise ValueError("M could mean minutes or months. Write 10m for minutes, or 30d for days.")
     return _parse(value, _DURATION_SPELLINGS, "30s, 10m or 1h")
 
 

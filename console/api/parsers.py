@@ -1,11 +1,13 @@
+import json
 import math
 from collections.abc import Mapping
 from typing import IO, Any
 
+from rest_framework.exceptions import ParseError
 from rest_framework.parsers import BaseParser, JSONParser
 
 from deployments.errors import Refused
-from deployments.spec_files import LARGEST_FILE, read_yaml
+from deployments.spec_files import LARGEST_FILE, read_yaml, unique_mapping
 
 MOST_LEVELS = 128
 MOST_FIELDS = 1000  # of one mapping, each of which could get an error of its own
@@ -13,8 +15,11 @@ MOST_FIELDS = 1000  # of one mapping, each of which could get an error of its ow
 
 class JsonParser(JSONParser):
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
-        # Windows editors begin a file with a byte-order mark.
-        return _storable(super().parse(stream, media_type, {"encoding": "utf-8-sig"}))
+        try:
+            text = stream.read().decode("utf-8-sig")  # Windows editors add a byte-order mark
+            return _storable(json.loads(text, object_pairs_hook=unique_mapping))
+        except ValueError as error:
+            raise ParseError(f"This is not JSON in UTF-8: {error}.") from None
 
 
 class YamlParser(BaseParser):

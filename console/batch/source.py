@@ -64,7 +64,7 @@ class Source:
         numbers: dict[str, int] = {}
         offset = 0
         for number, raw in enumerate(self._file, 1):
-            if text := _trimmed(raw):
+            if (text := _trimmed(raw)) and not text.startswith((b"#", b"//")):
                 try:
                     custom_id, prefix = _check(text)
                     if (first := numbers.setdefault(custom_id, number)) != number:

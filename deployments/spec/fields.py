@@ -1,7 +1,8 @@
 """What the spec's sections are made of, and how their faults are told."""
 
 import difflib
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import (
@@ -20,14 +21,17 @@ from pydantic_core import ErrorDetails
 from deployments import units
 from deployments.errors import FieldErrors, Refused
 
+_WHOLE = re.compile(r"\s*[-+]?[0-9_]+\s*")
+
 
 def _lowercase(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _not_a_switch(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("Give a whole number.")
+def _only_digits(value: object) -> object:
+    # 128.000 is a thousand times more in some countries than in others.
+    if isinstance(value, bool) or (isinstance(value, str) and not _WHOLE.fullmatch(value)):
+        raise ValueError("Give a whole number in digits alone, such as 2 or 4096.")
     return value
 
 
@@ -56,7 +60,7 @@ def text_up_to(length: int) -> AfterValidator:
 
 
 AnyCase = BeforeValidator(_lowercase)
-Count = Annotated[int, BeforeValidator(_not_a_switch)]
+Count = Annotated[int, BeforeValidator(_only_digits)]
 Text = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_check_printable)]
 Size = Annotated[
     int,
@@ -93,7 +97,7 @@ class Section(BaseModel):
             errors: FieldErrors = {}
             for error in invalid.errors():
                 path, holder = _located(error, cls)
-                errors.setdefault(path or "spec", []).append(_message(error, holder))
+                errors.setdefault(path or "spec", []).append(_message(error, holder, cls))
             raise Refused(errors) from None
 
     @classmethod
@@ -124,7 +128,7 @@ def _section_in(annotation: object) -> type[Section] | None:
     return next(filter(None, map(_section_in, get_args(annotation))), None)
 
 
-def _message(error: ErrorDetails, holder: type[Section]) -> str:
+def _message(error: ErrorDetails, holder: type[Section], root: type[Section]) -> str:
     match error["type"]:
         case "value_error":
             return str(error["ctx"]["error"])
@@ -135,8 +139,30 @@ def _message(error: ErrorDetails, holder: type[Section]) -> str:
         case "tuple_type":
             return "Give a list."
         case "extra_forbidden":
-            known = list(holder.model_fields)
-            nearest = difflib.get_close_matches(str(error["loc"][-1]), known, n=1)
-            hint = f"Did you mean {nearest[0]}?" if nearest else f"Known: {', '.join(known)}."
-            return f"Unknown field. {hint}"
+            return f"Unknown field. {_hint(str(error['loc'][-1]), holder, root)}"
     return f"{error['msg']}."
+
+
+def _hint(name: str, holder: type[Section], root: type[Section]) -> str:
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]", "", text).lower()
+
+    known, typed = {letters(field): field for field in holder.model_fields}, letters(name)
+    # It may be in the wrong section, or written with a dot.
+    places = [
+        f"{field} under {parent}" if parent else f"{field} at the top level"
+        for parent, field in _fields_in(root)
+        if typed in (letters(field), letters(parent + field))
+    ]
+    if places and typed not in known:
+        return f"Did you mean {' or '.join(places)}?"
+    if nearest := difflib.get_close_matches(typed, known, n=1):
+        return f"Did you mean {known[nearest[0]]}?"
+    return f"Known: {', '.join(known.values())}."
+
+
+def _fields_in(section: type[Section], parent: str = "") -> Iterator[tuple[str, str]]:
+    for name, field in section.model_fields.items():
+        yield parent, name
+        if inner := _section_in(field.annotation):
+            yield from _fields_in(inner, f"{parent}.{name}".lstrip("."))

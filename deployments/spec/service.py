@@ -46,6 +46,7 @@ def _check_parser(parser: str, info: ValidationInfo) -> str:
 
 
 Parser = Annotated[Text, AnyCase, AfterValidator(_check_parser)]
+Place = Annotated[Text, AnyCase]
 
 
 def _check_name(name: str) -> str:
@@ -133,11 +134,11 @@ class RedisSpec(Section):
 
 
 class NetworkSpec(Section):
-    vpc: Text = Field("default", description="The address range that the service lives in.")
-    vswitch: Text = Field(
+    vpc: Place = Field("default", description="The address range that the service lives in.")
+    vswitch: Place = Field(
         "default", description="Each pod, router and Redis takes an address from this subnet."
     )
-    security_group: Text = Field("default", description="Which addresses may call the service.")
+    security_group: Place = Field("default", description="Which addresses may call the service.")
     public: bool = Field(
         False, description="Listen beyond this machine. The security group still decides who calls."
     )
@@ -158,7 +159,7 @@ class ServiceSpec(Section):
     template: Template = Field(
         "single-machine", description="A template's values fill in what you leave out."
     )
-    resource_group: Text = Field(
+    resource_group: Place = Field(
         "default", description="The cores, memory and GPUs that the pods may be given."
     )
     replicas: Count = Field(1, ge=1, le=64, description="Inference pods behind the router.")

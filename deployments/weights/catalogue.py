@@ -50,12 +50,14 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 _FILE = files(__package__).joinpath("catalogue.toml").read_bytes()
 CATALOGUE = {e.id: e for e in msgspec.toml.decode(_FILE, type=dict[str, list[Entry]])["models"]}
 _SPELLINGS = {name.lower(): e.id for e in CATALOGUE.values() for name in (e.id, e.title)}
-_HUB_URL = re.compile(r"(?:https?://[^/]+|(?:www\.)?(?:huggingface\.co|hf\.co))/([^?#]+).*")
+_HUB_URL = re.compile(
+    r"(?i)(?:https?://[^/]+|hf:/|(?:www\.)?(?:huggingface\.co|hf\.co))/([^?#]+).*"
+)
 
 
 def canonical_model(model: str) -> str:
     if url := _HUB_URL.fullmatch(model):
-        model = url[1].strip("/").removesuffix("/tree/main")
+        model = url[1].strip("/").removesuffix("/tree/main").removesuffix(".git")
         if model.count("/") > 1:
             raise ValueError(
                 "This address points inside a model. Give the model's own page, "

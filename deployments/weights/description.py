@@ -151,9 +151,12 @@ def _read(model: str, folder: Path, file_sizes: Mapping[str, int]) -> _Files:
     for field, name in DESCRIBING_FILES.items():
         try:
             if name in file_sizes:
-                contents[field] = json.loads((folder / name).read_bytes())
+                # As vLLM reads it, which takes no byte-order mark.
+                contents[field] = json.loads((folder / name).read_text("utf-8"))
         except (OSError, ValueError, RecursionError) as error:
-            raise Refused.field("model", f"Cannot read {name} of {model}: {error}.") from None
+            advice = "It must be JSON in UTF-8, without a byte-order mark."
+            message = f"Cannot read {name} of {model}: {error}. {advice}"
+            raise Refused.field("model", message) from None
     try:
         return _Files.model_validate(contents)
     except ValidationError as invalid:

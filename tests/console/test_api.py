@@ -21,7 +21,7 @@ def test_a_name_and_a_model_are_enough(api, model):
     assert api.get(SERVICES).json()["results"] == [shown]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_yaml_file_is_taken_as_an_editor_saves_it(api, model, encoding):
     text = f"# Für den Kundendienst\r\n\r\nname: bot\r\nmodel: {model}\r\nreplicas: 2  # two\r\n"
     reply = api.post(SERVICES, text.encode(encoding), content_type="application/yaml")

@@ -150,23 +150,24 @@ def test_an_import_moves_no_service_and_revives_none_that_is_being_deleted(api, 
         (b"name: a\n\tmodel: b", "Line 2, column 1"),
         (b"name: &n a\nmodel: *n", "write the value out"),
         ("# Grüße\nname: a".encode("latin-1"), "UTF-8"),
+        ("name: a".encode("utf-16"), "UTF-8"),
+        (b"name: a\nmodel: \x1b[0m", "Line 2 holds a control character"),
         (b'"\\ud800": 1', "half of a character"),
         (b"[" * 5000, "nested too deeply"),
         (b"#" * 300_000, "256 KiB"),
         (b"# nothing", "at least a name and a model"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_faulty_file_is_refused_with_its_fault(api, signed_in, content, message):
     assert message in send(api, content).text
     assert message in signed_in.post(PAGE, {"file": SimpleUploadedFile("a.yaml", content)}).text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_an_upload_is_read_as_an_editor_saves_it(signed_in, model, encoding):
+def test_an_upload_is_read_as_an_editor_saves_it(signed_in, model):
     spec = {"name": "bot", "model": model}
     for text in (json.dumps(spec, indent="\t"), f"---\n# Für\n\n{yaml.safe_dump(spec)}---\n"):
-        upload = SimpleUploadedFile("bot.txt", text.replace("\n", "\r\n").encode(encoding))
+        upload = SimpleUploadedFile("bot.txt", text.replace("\n", "\r\n").encode("utf-8-sig"))
         assert "This would create bot" in signed_in.post(PAGE, {"file": upload}).text
 
 

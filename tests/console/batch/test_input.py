@@ -11,9 +11,9 @@ from tests.console.batch.files import INPUT, OUTPUT, PROGRESS, echoes, line, wri
 GOOD = line("good", "Hello")
 
 
-def test_a_file_is_read_as_windows_saves_it(batch):
+def test_a_file_is_read_as_windows_saves_it_and_with_comments(batch):
     questions = ["你好", "one\u2028line\x85only"]
-    text = f"\r\n{line('a', questions[0])}\r\n  \r\n\ufeff{line('b', questions[1])}"
+    text = f"# 问\r\n{line('a', questions[0])}\r\n  \r\n // b\r\n\ufeff{line('b', questions[1])}"
     INPUT.write_bytes(codecs.BOM_UTF8 + text.encode())
     assert batch()[0] == 0
     assert echoes() == questions
