@@ -1,57 +1,25 @@
 """The whole path on real vLLM, with the console installed from its wheel outside the checkout."""
 
-import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import openai
 import pytest
-from django.conf import settings
 from playwright.sync_api import expect
-from uv import find_uv_bin
 
+from tests.journeys.answers import START_SECONDS, answer_to
 from tests.support.browser import open_wizard, press
-from tests.support.install import Deployed, Install, ask, steady_traffic
+from tests.support.install import ask, steady_traffic
 
 pytestmark = [pytest.mark.engine, pytest.mark.timeout(1200)]
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-START_SECONDS = 600
 QUESTION = "What is the capital of France?"
 
 
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-
-    def uv(*arguments):
-        subprocess.run([find_uv_bin(), "--quiet", *arguments], cwd=folder, check=True)
-
-    uv("build", "--wheel", "--out-dir", folder, settings.ROOT)
-    uv("venv", "--python", sys.executable, "environment")
-    locked = ["--constraints", settings.ROOT / "requirements.txt"]
-    uv("pip", "install", "--python", "environment", *locked, *folder.glob("*.whl"))
-    return folder / "environment" / "bin" / "keepwarm"
-
-
 @pytest.fixture
-def install(program, tmp_path):
-    """Afterwards it is stopped as by Ctrl-C, which must leave nothing behind."""
-    shared_memory = set(Path("/dev/shm").iterdir())
-    engine = settings.KEEPWARM_ENGINE_PYTHON  # unless the user named one, it finds its own
-    with Install(tmp_path, program, KEEPWARM_ENGINE_PYTHON=engine) as install:
+def install(installed, wheel, engine):
+    with installed(wheel, engine) as install:
         yield install
-        processes = install.processes()
-        assert install.interrupt() == 0
-        assert not [p for p in processes if p.is_running() and p.status() != "zombie"]
-        assert set(Path("/dev/shm").iterdir()) <= shared_memory
-
-
-def answer_to(curl):
-    reply = subprocess.check_output(["bash", "-c", curl], text=True, stderr=subprocess.DEVNULL)
-    return json.loads(reply)["choices"][0]["message"]["content"]
 
 
 @pytest.mark.browser
@@ -98,17 +66,3 @@ def test_rest_alone_deploys_a_model_and_neither_a_bad_update_nor_a_good_one_fail
         service.patch(engine={"args": None}, context_cache={"enabled": True})
         service.wait("Running", START_SECONDS)
     assert [pod["name"] for pod in service.pods()] == ["support-bot-2"]
-
-
-def test_the_demo_shows_three_tiers_and_a_curl_line_that_works(install):
-    install.up("--demo").wait_for_output("max_tokens", START_SECONDS)
-    tiers = re.findall(r"^  (\S.*?) +[\d.]+ s +\((demo-\d), ([\d,]+) of", install.output, re.M)
-    assert [(source, pod) for source, pod, _ in tiers] == [
-        ("computed", "demo-1"),
-        ("from the device cache", "demo-1"),
-        ("pulled from the other pod", "demo-2"),
-    ]
-    assert answer_to(install.output[install.output.index("curl ") :])
-
-    counted = Deployed(install, "demo").get("metrics/")["prompt_tokens"]
-    assert counted["device"] == counted["peer"] == int(tiers[2][2].replace(",", "")) > 3800
