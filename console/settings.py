@@ -116,7 +116,12 @@ STATICFILES_DIRS = [ROOT / "static"]
 DATABASES = {"default": environment.database(HOME)}
 
 CELERY_BROKER_URL = environment.broker_url(HOME)
-CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 1}
+# A change is stored before the broker hears of it, so a frozen one must not hold up the reply.
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "max_retries": 0,
+    "socket_connect_timeout": 1,
+    "socket_timeout": 3,
+}
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
