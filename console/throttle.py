@@ -21,6 +21,9 @@ from deployments import audit
 
 MOST_FOR_A_NAME = 5
 MOST_FOR_AN_ADDRESS = 25  # each costs a third of a second of a core
+# From all addresses together. A caller can make its address up if a trusted proxy passes on a
+# header X_Forwarded_For, which WSGI cannot tell from X-Forwarded-For.
+MOST_FOR_A_NAME_IN_ALL = 100
 
 _KNOWN_FOR = timedelta(days=365)
 
@@ -76,12 +79,17 @@ def failure_limit(request: HttpRequest, credentials: dict[str, Any] | None) -> i
     """For axes. An address that tries name after name has no attempt left for any."""
     if _known_browser(request, _typed_name(credentials)):
         return MOST_FOR_A_NAME
-    recent = AccessAttempt.objects.filter(
-        ip_address=request.META.get("REMOTE_ADDR"),
-        attempt_time__gte=timezone.now() - settings.AXES_COOLOFF_TIME,
+    has_tries = (
+        _failures(ip_address=request.META.get("REMOTE_ADDR")) < MOST_FOR_AN_ADDRESS
+        and _failures(username=counted_name(request, credentials)) < MOST_FOR_A_NAME_IN_ALL
     )
-    failures = recent.aggregate(sum=Sum("failures_since_start", default=0))["sum"]
-    return MOST_FOR_A_NAME if failures < MOST_FOR_AN_ADDRESS else 0
+    return MOST_FOR_A_NAME if has_tries else 0
+
+
+def _failures(**whose: object) -> int:
+    since = timezone.now() - settings.AXES_COOLOFF_TIME
+    recent = AccessAttempt.objects.filter(attempt_time__gte=since, **whose)
+    return int(recent.aggregate(sum=Sum("failures_since_start", default=0))["sum"])
 
 
 def _typed_name(credentials: dict[str, Any] | None) -> str:

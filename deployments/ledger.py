@@ -71,7 +71,7 @@ class Ledger(Division):
         """On a cluster, within the zone of `vswitch`, or else of the service that is left out."""
         if not group.region.is_cluster:
             return self._room_on_machine(group)
-        vswitch = vswitch or (self._but and self._but.vswitch)
+        vswitch = vswitch or (self._but.vswitch if self._but else None)
         promised = [(other, self.taken[other.pk]) for other in self.groups]
         return nodes.room(group, vswitch.zone if vswitch else "", promised, self._but)
 

@@ -84,6 +84,16 @@ def test_callers_behind_a_trusted_proxy_are_counted_by_their_own_addresses(setti
     assert sign_in(browser=through("203.0.113.9"), address="10.9.9.9").status_code == 429
 
 
+def test_changing_ones_address_buys_only_so_many_guesses_at_a_name(monkeypatch):
+    monkeypatch.setattr(throttle, "MOST_FOR_A_NAME_IN_ALL", 7)
+    sign_in(browser=(own := Client()))
+    own.post("/sign-out/")
+    statuses = [guess(1, address=f"10.0.0.{number}")[0] for number in range(8)]
+    assert (statuses[5], statuses[7]) == (200, 429)
+    assert sign_in(address="10.0.1.1").status_code == 429
+    assert sign_in(browser=own).status_code == 302
+
+
 def test_a_stranger_behind_the_same_proxy_cannot_lock_out_a_browser_that_has_signed_in():
     sign_in(browser=(own := Client()))
     own.post("/sign-out/")

@@ -69,7 +69,7 @@ def check_region(region: Region) -> Report:
         subject = "Model cache"
         found.append(_model_cache(client, settings.model_cache))
         subject = "Settings"
-        if not report.lacks_access or report.is_ready:
+        if all(finding.verdict != "missing" for finding in access):
             found += (gap for name in namespaces for gap in _absent(client, name, settings))
     except CLUSTER_ERRORS as error:
         subject = "Certificate" if connection.certificate_fault(error) else subject

@@ -18,7 +18,7 @@ FIELD_MANAGER = "keepwarm"
 # All that `client_of`, or a call of its client, raises when the fault is not Keepwarm's.
 CLUSTER_ERRORS = (httpx2.HTTPError, ConfigError, msgspec.DecodeError)
 
-_TIMEOUT = httpx2.Timeout(10, connect=3)
+_TIMEOUT = httpx2.Timeout(10, connect=5)
 
 
 def is_in_cluster(region: Region) -> bool:
@@ -74,9 +74,9 @@ def trouble_in(error: Exception) -> str:
 
 
 def certificate_fault(error: BaseException | None) -> str | None:
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error.verify_message.rstrip(".") if error else None
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return error.verify_message.rstrip(".")
+    return certificate_fault(error.__cause__ or error.__context__) if error else None
 
 
 @functools.lru_cache(maxsize=64)

@@ -28,7 +28,7 @@ def room(
     survey = survey_of(group.region)
     hosts = hosts_for(group, survey.hosts, zone)
     namespaces = set(group.region.vpcs.values_list("namespace", flat=True))
-    own = but and (but.vswitch.vpc.namespace, but.workspace.name, but.name)
+    own = (but.vswitch.vpc.namespace, but.workspace.name, but.name) if but else None
 
     def is_ours(owner: Owner) -> bool:
         return owner[0] in namespaces and all(owner)

@@ -11,6 +11,7 @@ from typing import Any
 
 from cachetools import LRUCache
 from lightkube import ALL_NS, ApiError, Client
+from lightkube.core.client import FieldSelector
 from lightkube.operators import not_in
 from lightkube.resources.core_v1 import Node, Pod
 from lightkube.utils.quantity import parse_quantity
@@ -21,8 +22,10 @@ from deployments.runtimes.kubernetes.connection import CLUSTER_ERRORS, client_of
 WORKSPACE_LABEL, SERVICE_LABEL = "keepwarm.io/workspace", "keepwarm.io/service"
 
 _FRESH_SECONDS = 5
-_PATIENCE_SECONDS = 5
-_RECENT_SECONDS = 60  # for this long, a cluster that has failed is not waited for again
+_RECENT_SECONDS = 60
+# How long to wait for a new reading: without a recent one, and with one. A recent failure is
+# given at once.
+_PATIENCE_SECONDS, _SHORT_PATIENCE_SECONDS = 5.0, 1.0
 _PAGE = 500
 
 Quantities = Counter[str]  # by resource. CPU is in thousandths of a core.
@@ -67,13 +70,19 @@ class _Surveyor:
                 self._reading = threading.Thread(target=self._read, daemon=True)
                 self._reading.start()
             reading = self._reading
-        if not (self._latest.trouble and now - self._ended < _RECENT_SECONDS):
-            reading.join(max(0, self._began + _PATIENCE_SECONDS - now))
+        patience = _PATIENCE_SECONDS
+        if now - self._ended < _RECENT_SECONDS:
+            patience = 0 if self._latest.trouble else _SHORT_PATIENCE_SECONDS
+        reading.join(max(0, self._began + patience - now))
         return self._latest
 
     def _read(self) -> None:
         try:
-            self._latest = Survey(read_hosts(client_of(self._region)))
+            client = client_of(self._region)
+            hosts = _read_nodes(client)
+            if not self._latest.hosts:  # better than nothing, while a large cluster lists its pods
+                self._latest = Survey(hosts)
+            self._latest = Survey(_with_requests(hosts, client))
             rest = 2 * (time.monotonic() - self._began)  # a large cluster is read less often
         except CLUSTER_ERRORS as error:
             self._latest, rest = replace(self._latest, trouble=trouble_in(error)), 0
@@ -93,15 +102,17 @@ def survey_of(region: Region) -> Survey:
 
 
 def read_hosts(client: Client) -> tuple[Host, ...]:
-    nodes = [node.to_dict() for node in client.list(Node, chunk_size=_PAGE)]
-    requests = _read_requests(client)
-    return tuple(_host(node, requests[node["metadata"]["name"]]) for node in nodes)
+    return _with_requests(_read_nodes(client), client)
 
 
-def _read_requests(client: Client) -> Mapping[str, Mapping[Owner, Quantities]]:
-    """By node. There are none if the account may not list every namespace's pods."""
+def _read_nodes(client: Client) -> tuple[Host, ...]:
+    return tuple(_host(node.to_dict()) for node in client.list(Node, chunk_size=_PAGE))
+
+
+def _with_requests(hosts: Iterable[Host], client: Client) -> tuple[Host, ...]:
+    """They have none if the account may not list every namespace's pods."""
     requests: dict[str, dict[Owner, Quantities]] = defaultdict(lambda: defaultdict(Counter))
-    running = {"status.phase": not_in(["Succeeded", "Failed"])}
+    running: FieldSelector = {"status.phase": not_in(["Succeeded", "Failed"])}
     try:
         for listed in client.list(Pod, namespace=ALL_NS, fields=running, chunk_size=_PAGE):
             pod = listed.to_dict()
@@ -112,7 +123,7 @@ def _read_requests(client: Client) -> Mapping[str, Mapping[Owner, Quantities]]:
     except ApiError as error:
         if error.response.status_code != 403:
             raise
-    return requests
+    return tuple(replace(host, requests=dict(requests[host.name])) for host in hosts)
 
 
 def requested_by(spec: Mapping[str, Any]) -> Quantities:
@@ -124,7 +135,8 @@ def requested_by(spec: Mapping[str, Any]) -> Quantities:
     def sum_of(containers: Iterable[Mapping[str, Any]]) -> Quantities:
         return sum(map(of, containers), Counter())
 
-    sidecars, most = [], of(spec)
+    sidecars: list[Mapping[str, Any]] = []
+    most = of(spec)
     for container in spec.get("initContainers", ()):
         most |= sum_of([*sidecars, container])
         if container.get("restartPolicy") == "Always":
@@ -133,7 +145,7 @@ def requested_by(spec: Mapping[str, Any]) -> Quantities:
     return most + _quantities(spec.get("overhead", {}))
 
 
-def _host(node: Mapping[str, Any], requests: Mapping[Owner, Quantities]) -> Host:
+def _host(node: Mapping[str, Any]) -> Host:
     spec, status = node.get("spec", {}), node.get("status", {})
     addresses = status.get("addresses", ())
     return Host(
@@ -144,7 +156,6 @@ def _host(node: Mapping[str, Any], requests: Mapping[Owner, Quantities]) -> Host
         is_cordoned=spec.get("unschedulable", False),
         addresses=tuple(entry["address"] for entry in addresses if entry["type"].endswith("IP")),
         pod_cidrs=tuple(spec.get("podCIDRs", ())),
-        requests=dict(requests),
     )
 
 
