@@ -12,7 +12,7 @@ _ON_CPU = ("batch", "ttft")
 _WITH_ENGINE = (*_ON_CPU, "deploy_time", "semantic", "tiers")
 NAMES = (
     *_WITH_ENGINE,
-    *("capacity_curve", "console", "eviction", "perceptual", "pull", "result_cache"),
+    *("capacity_curve", "console", "eviction", "growth", "perceptual", "pull", "result_cache"),
     *("router_alone", "router_scale", "simulator", "width"),
 )
 
