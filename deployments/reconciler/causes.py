@@ -11,6 +11,7 @@ _LONGEST = 500
 
 
 def cause_in(output: str) -> str:
+    output = output.replace("\0", "")  # the cause is stored, and PostgreSQL holds no NUL
     lines = [_PREFIX.sub("", line).strip() for line in output.splitlines()[-_LINES:]]
     lines = [line for line in lines if line and not line.startswith("────")]
     if not lines:

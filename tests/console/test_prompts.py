@@ -102,6 +102,7 @@ def test_a_router_that_is_gone_is_named(pod, api, monkeypatch):
     assert "router does not answer" in inspect(api, "a", "b").json()["detail"]
 
 
+@pytest.mark.django_db(transaction=True)  # closing a reply closes a connection in a transaction
 def test_open_streams_are_bounded_and_give_their_seats_back(pod, api, member, workspace):
     second, third = ApiClient(member("admin")), member("outsider")
     workspace.memberships.create(user=third, role="developer")

@@ -29,6 +29,7 @@ API = "(APIServer pid=5) "
         (["usage: server", "server.py: error: bad --seed"], "error: bad --seed"),
         (["KeyError: 'long ago'", "The engine ended on signal 9."], "It was killed"),
         (["Loading", "Illegal instruction"], "Its last output was: Illegal instruction"),
+        (["Loading", "\0\0Bus error"], "Its last output was: Bus error"),
         ([], "It left no output."),
     ],
 )
