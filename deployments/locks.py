@@ -13,6 +13,8 @@ from typing import Any
 from django.conf import settings
 from django.db import Error, OperationalError, connection
 
+SCHEMA = 0
+
 # Otherwise the server takes two hours to notice that a holder's machine has gone.
 _WATCH_THE_HOLDER = """
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
@@ -21,7 +23,7 @@ _WATCH_THE_HOLDER = """
 
 
 def lock(number: int, wait: bool = False) -> AbstractContextManager[bool]:
-    """Gives whether it was taken. A service's number is its id, and 0 is the schema's."""
+    """Gives whether it was taken. A service's number is its id."""
     return (_in_database if connection.vendor == "postgresql" else _in_home)(number, wait)
 
 

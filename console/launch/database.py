@@ -3,14 +3,16 @@
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
-from filelock import FileLock
+from django.db import OperationalError, connection
 
 from console.access import first_administrator
+from console.launch import first_region
 from console.launch.schema import is_schema_behind, require_known_schema
 from console.passwords import new_password
 from deployments.defaults import create_default_places
 from deployments.disk import require_disk
 from deployments.errors import SetupError
+from deployments.locks import SCHEMA, lock
 from deployments.runtimes.local.program import Program
 from deployments.runtimes.local.supervisor import Supervisor
 from deployments.units import MIB
@@ -20,19 +22,33 @@ ADMINISTRATOR = "admin"
 
 def prepare_database() -> User:
     """Returns the administrator, who has no password until `first_password` gives one."""
-    require_disk(settings.HOME.path, 64 * MIB, "Keepwarm's data", "KEEPWARM_HOME")
-    with FileLock(settings.HOME.path / "home.lock"):
+    home = settings.HOME
+    if home.has_folder:
+        require_disk(home.path, 64 * MIB, "Keepwarm's data", "KEEPWARM_HOME")
+    _connect()
+    with lock(SCHEMA, wait=True):
         require_known_schema()
         if is_schema_behind():
             _require_no_console()
             call_command("migrate", verbosity=0, interactive=False)
-        create_default_places(settings.HOME.network)
-        return first_administrator() or _create_administrator()
+        administrator = first_administrator() or _create_administrator()
+        if home.has_folder:
+            create_default_places(home.network)
+        else:
+            first_region.create(administrator)
+        return administrator
 
 
 def first_password(administrator: User) -> str | None:
     administrator.refresh_from_db()
     return None if administrator.has_usable_password() else new_password(administrator)
+
+
+def _connect() -> None:
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise SetupError(f"Cannot open the database. Check DATABASE_URL.\n{error}") from None
 
 
 def _require_no_console() -> None:

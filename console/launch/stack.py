@@ -14,8 +14,9 @@ from django.conf import settings
 from django.db import DatabaseError
 from filelock import FileLock, Timeout
 
+from console.launch import parts
 from console.launch.watchdog import Watchdog, Watched, broker_answers, web_answers, worker_answers
-from console.launch.web import address_of, web_server
+from console.launch.web import address_of
 from deployments import power
 from deployments.errors import SetupError
 from deployments.home import BROKER_PORT, SUPERVISOR_PORT
@@ -37,6 +38,11 @@ _STOP_SECONDS = 60
 
 @contextlib.contextmanager
 def only_one_in_this_home() -> Iterator[None]:
+    if not settings.HOME.has_folder:
+        raise SetupError(
+            "With KEEPWARM_SECRET_KEY there is no home to run in. "
+            "Unset it, or run each process with `keepwarm part`."
+        )
     lock = FileLock(settings.HOME.path / "up.lock", blocking=False)
     try:
         lock.acquire()
@@ -93,12 +99,9 @@ class Stack:
             address, password = self._home.control_address, self._home.password("broker")
             launch = redis_launch(self._broker, server, address, BROKER_PORT, password, 256 * MIB)
             self._supervisor.start(self._broker, launch)
-        self._start_python(self._web, *web_server(settings.KEEPWARM_HOST, settings.KEEPWARM_PORT))
+        self._start_python(self._web, *parts.web())
         self._start_python(
-            self._worker,
-            *("celery", "--app", "console.celery", "worker", "--beat"),
-            *("--pool", "threads", "--concurrency", "8", "--without-gossip"),
-            *("--without-mingle", "--without-heartbeat", "--include", "console.launch.pulse"),
+            self._worker, *parts.worker(), "--beat", "--include", "console.launch.pulse"
         )
         _wait(self._answers, f"The console did not start. See {self._web.log_path}.")
         self._watch()

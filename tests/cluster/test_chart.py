@@ -16,7 +16,7 @@ from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(1500)]
 
-TITLE = "$(HOME) {{ .Release }}: \"it's\" #1 é"
+TITLE = '$(HOME) {{ .Release }}: "it\'s" #1 é'
 
 
 class Release:

@@ -7,6 +7,7 @@ from django.core.management import call_command
 
 from console import environment
 from console.access import first_administrator
+from console.launch.stack import only_one_in_this_home
 from deployments.errors import SetupError
 from deployments.models import Region, Workspace
 
@@ -21,7 +22,7 @@ REGION = {
 
 
 @pytest.fixture
-def home(monkeypatch, settings, tmp_path):
+def home(monkeypatch, tmp_path):
     monkeypatch.setenv("KEEPWARM_SECRET_KEY", KEY)
     monkeypatch.setenv("KEEPWARM_HOME", str(tmp_path / "home"))
     return environment.home()
@@ -56,14 +57,15 @@ def test_a_database_url_that_cannot_be_read_is_refused_without_its_password(home
 
 def test_up_is_refused(home, settings):
     settings.HOME = home
-    with pytest.raises(SetupError, match="keepwarm part"):
-        call_command("up")
+    with pytest.raises(SetupError, match="keepwarm part"), only_one_in_this_home():
+        pass
 
 
 @pytest.fixture
 def prepare(transactional_db, home, settings, monkeypatch):
     home.path.mkdir()  # for SQLite's locks
     settings.HOME = home
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
 
     def run(*arguments, **changes):
         monkeypatch.setenv("KEEPWARM_FIRST_REGION", json.dumps(REGION | changes))

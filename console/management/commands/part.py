@@ -1,6 +1,6 @@
 import os
 import sys
-from argparse import ArgumentParser
+from argparse import REMAINDER, ArgumentParser
 from typing import Any
 
 from django.core.management import BaseCommand
@@ -16,6 +16,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("part", choices=_PARTS)
+        parser.add_argument("args", nargs=REMAINDER, help="more options for Granian or Celery")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        os.execv(sys.executable, [sys.executable, "-u", "-m", *_PARTS[options["part"]]()])
+        os.execv(sys.executable, [sys.executable, "-u", "-m", *_PARTS[options["part"]](), *args])

@@ -51,6 +51,15 @@ spec:
       livenessProbe: {httpGet: {{ $health }}, timeoutSeconds: 10, failureThreshold: 12}
       # Until every node has stopped sending it requests.
       lifecycle: {preStop: {sleep: {seconds: 5}}}
+      {{- else if eq .part "worker" }}
+      # Each task touches the file. A worker that hangs would keep the services that it holds.
+      workingDir: /tmp
+      livenessProbe:
+        exec: {command: [python3, -c, "import os, time; assert time.time() - os.stat('pulse').st_mtime < 60"]}
+        initialDelaySeconds: 60
+        periodSeconds: 30
+        timeoutSeconds: 10
+        failureThreshold: 6
       {{- end }}
 {{- end }}
 

@@ -35,7 +35,7 @@ metadata:
   namespace: {{ quote . }}
   labels: {{- include "keepwarm.labels" $ | nindent 4 }}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods, events], verbs: [list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - apiGroups: [""]
     resources: [services, secrets, persistentvolumeclaims]

@@ -16,5 +16,8 @@ spec:
       app.kubernetes.io/component: {{ $part }}
   template:
     {{- $command := list "keepwarm" "part" $part }}
+    {{- if eq $part "worker" }}
+    {{- $command = concat $command (list "--include" "console.launch.pulse") }}
+    {{- end }}
     {{- include "keepwarm.pod" (dict "root" $ "part" $part "command" $command "resources" $own.resources) | nindent 4 }}
 {{- end }}
