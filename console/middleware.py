@@ -34,9 +34,10 @@ class NoNulMiddleware(MiddlewareMixin):
 
     def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
         is_api = getattr(view, "csrf_exempt", False)
-        for fields in (request.GET,) if is_api else (request.GET, request.POST):
-            if any("\0" in text for name, texts in fields.lists() for text in (name, *texts)):
-                return JsonResponse({"detail": "The request holds a NUL character."}, status=400)
+        forms = (request.GET,) if is_api else (request.GET, request.POST)
+        sent = (text for form in forms for name, texts in form.lists() for text in (name, *texts))
+        if any("\0" in text for text in (request.path, *sent)):
+            return JsonResponse({"detail": "The request holds a NUL character."}, status=400)
         return None
 
 

@@ -36,3 +36,7 @@ def test_a_body_that_cannot_be_stored_is_refused_in_json(
 def test_a_nul_in_a_query_or_a_form_is_refused(service, api, signed_in):
     assert api.get(KEYS, {"page": "\0"}).status_code == 400
     assert signed_in.post("/tokens/", {"name": "a\0b"}).status_code == 400
+
+
+def test_a_nul_in_a_path_is_refused(as_administrator):
+    assert as_administrator.get("/api/v1/workspaces/default/members/a%00b/").status_code == 400
