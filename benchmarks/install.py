@@ -57,7 +57,8 @@ class Install:
 
 def environment_of(home: Path, variables: Mapping[str, str]) -> dict[str, str]:
     host, port, _ = own_address()
-    inherited = {name: text for name, text in os.environ.items() if name not in _OF_A_REAL_INSTALL}
+    left_out = (*_OF_A_REAL_INSTALL, "PYTHONDONTWRITEBYTECODE")  # which would slow every start
+    inherited = {name: text for name, text in os.environ.items() if name not in left_out}
     return {
         **inherited,
         **variables,

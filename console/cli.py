@@ -4,6 +4,7 @@ import os
 import sys
 from importlib import import_module
 
+from console.loading import loading_for_good
 from deployments.errors import SetupError
 
 # These only make HTTP calls, perhaps from another machine. They need no home and no Django.
@@ -40,6 +41,9 @@ def _run_in_home() -> None:
         sys.exit("Keepwarm runs on Linux only. On Windows use WSL 2, and on macOS a Linux VM.")
     os.umask(0o077)
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    from django.core.management import execute_from_command_line
+    with loading_for_good():
+        import django
+        from django.core.management import execute_from_command_line
 
+        django.setup()
     execute_from_command_line()

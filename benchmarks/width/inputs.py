@@ -12,12 +12,15 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.console.site import name_of
+from router.results.prose import asks_for_editing
 from router.routes import ROUTES
 
 type Body = dict[str, Any]
 
 SERVICE = name_of(0)
-MANUAL = "\n".join(topics.values())
+_LINES = "\n".join(topics.values()).splitlines()
+# A chat that speaks of grammar or spelling is matched exactly, which is less work.
+MANUAL = "\n".join(line for line in _LINES if not asks_for_editing(line.encode()))
 _DRAW = random.Random(0)
 _GENERATING = {"model": SERVICE, "temperature": 0}
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import zlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,8 @@ def reduced(channel: Image.Image, side: int) -> Levels:
 def packed(levels: Levels, step: float) -> bytes:
     file = io.BytesIO()
     steps = np.rint((levels + _HEADROOM) / step).clip(0, 255)
-    Image.fromarray(steps.astype(np.uint8)).save(file, "PNG")
+    # Runs are nearly all that repeats in a plane, and looking for more takes three times as long.
+    Image.fromarray(steps.astype(np.uint8)).save(file, "PNG", compress_type=zlib.Z_RLE)
     return file.getvalue()
 
 
