@@ -54,6 +54,7 @@ class Watchdog:
             elif time.monotonic() - silent_since >= patience and not self._stopped.is_set():
                 logger.warning("The %s gave no answer for %d s. Killing it.", part.name, patience)
                 part.kill()
+                silent_run = None
 
 
 def web_answers(url: str) -> bool:

@@ -47,6 +47,7 @@ class Run(msgspec.Struct, frozen=True):
     process_group: int = 0
     starts_at: float = 0
     streak: int = 0  # short runs just before this one
+    proxy_group: int = 0  # what stands for it, once it has outlived a supervisord
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,11 @@ class Program:
 
     def processes(self) -> list[psutil.Process]:
         """The last run's. Their folder tells them from a reused process id."""
-        group, found = self.last_run().process_group, []
-        for process in psutil.process_iter() if group else ():
+        run, found = self.last_run(), []
+        groups = {run.process_group, run.proxy_group} - {0}
+        for process in psutil.process_iter() if groups else ():
             with contextlib.suppress(psutil.Error, ProcessLookupError):
-                if os.getpgid(process.pid) == group and self.folder.samefile(process.cwd()):
+                if os.getpgid(process.pid) in groups and self.folder.samefile(process.cwd()):
                     found.append(process)
         return found
 
@@ -106,12 +108,14 @@ class Program:
         psutil.wait_procs(left, timeout=5)
 
     def run(self) -> None:
+        last = self.last_run()
         for process in self.processes():
-            if process.pid == self.last_run().process_group:
+            if process.pid == last.process_group:
+                self.record(msgspec.structs.replace(last, proxy_group=os.getpgrp()))
                 stand_for(process)
                 sys.exit(1)
         self.end_leftovers()
-        last, now = self.last_run(), time.time()
+        now = time.time()
         streak = last.streak + 1 if now - last.starts_at < _STEADY_SECONDS else 0
         delay = min(2 ** (streak - 1), _LONGEST_BACK_OFF_SECONDS) if streak else 0
         Log(self.log_path).close_run()
