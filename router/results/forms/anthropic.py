@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from router.results.forms.manner import Manner, Reply
+from router.results.forms.pieces import extend, joined
 
 _TEXT_FIELDS = ("thinking", "signature", "text")  # each has a kind of delta, named after it
 _ENDING = ("stop_reason", "stop_sequence")
@@ -33,7 +34,7 @@ class AnthropicFold:
                 block = self._blocks[event["index"]]
                 for name, piece in event["delta"].items():
                     if name != "type":
-                        block[name] = (block.get(name) or "") + piece
+                        extend(block, name, piece)
             case "message_delta":
                 usage = (self._reply.get("usage") or {}) | (event.get("usage") or {})
                 self._reply |= event["delta"] | {"usage": usage}
@@ -44,7 +45,7 @@ class AnthropicFold:
         return False
 
     def whole(self) -> Reply:
-        blocks = list(self._blocks.values())
+        blocks = list(map(joined, self._blocks.values()))
         for block in blocks:
             if arguments := block.pop("partial_json", None):
                 block["input"] = _decode(arguments)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from router.results.forms.manner import Manner, Reply
+from router.results.forms.pieces import extend, joined
 
 _DONE = b"[DONE]"
 _UNFINISHED = (None, "abort", "error")
@@ -39,7 +40,7 @@ class OpenAiFold:
         return not choices
 
     def whole(self) -> Reply:
-        choices = [self._choices[index] for index in sorted(self._choices)]
+        choices = [joined(self._choices[index]) for index in sorted(self._choices)]
         for choice in choices:
             if (message := choice.pop("delta", None)) is not None:
                 choice["message"] = _message(message)
@@ -65,9 +66,10 @@ def _append(into: Reply, piece: Reply) -> None:
                 into[name] = value
         elif type(value) is dict:
             _append(before, value)
-        elif type(value) in (str, list) and name not in _SENT_WHOLE:
-            if value:
-                into[name] += value
+        elif type(value) is str and name not in _SENT_WHOLE:
+            extend(into, name, value)
+        elif type(value) is list:
+            before += value
         elif value is not None:
             into[name] = value
 
