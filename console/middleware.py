@@ -13,12 +13,6 @@ from django_htmx.http import HttpResponseClientRefresh
 from deployments import audit
 from router.proxies import Ranges, caller_of
 
-# Firefox judges the icon sprite by default-src, which therefore cannot be 'none'.
-CONTENT_POLICY = (
-    "default-src 'self'; img-src 'self' data:; object-src 'none'; frame-src 'none'; "
-    "worker-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-)
-
 View = Callable[[HttpRequest], HttpResponse]
 
 
@@ -65,10 +59,9 @@ def audit_actor(get_response: View) -> View:
     return middleware
 
 
-def browser_policy(get_response: View) -> View:
+def never_cache(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response["Content-Security-Policy"] = CONTENT_POLICY
         # Pages show live state and, once, keys. Back must not bring an old copy.
         add_never_cache_headers(response)
         return response

@@ -4,6 +4,8 @@ import socket
 from datetime import timedelta
 from pathlib import Path
 
+from django.utils.csp import CSP
+
 from console import environment
 from deployments.runtimes.local import machine
 
@@ -30,7 +32,20 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _own_host, str(KEEPWARM_PUBL
 ALLOWED_HOSTS += machine.addresses()
 ALLOWED_HOSTS += environment.text("KEEPWARM_ALLOWED_HOSTS").replace(",", " ").split()
 CSRF_TRUSTED_ORIGINS = [KEEPWARM_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = KEEPWARM_URL.startswith("https:")
+_has_tls = KEEPWARM_URL.startswith("https:")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _has_tls
+SECURE_HSTS_SECONDS = 365 * 86400 if _has_tls else 0
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _has_tls else None
+SECURE_SSL_HOST = _public.netloc if _public else None
+SECURE_REDIRECT_EXEMPT = ["^api/"]  # commands on this machine call it past the proxy
+SECURE_CSP = {
+    "default-src": [CSP.SELF],  # not 'none', since Firefox judges the icon sprite by it
+    "img-src": [CSP.SELF, "data:"],
+    "form-action": [CSP.SELF],
+    **{f"{kind}-src": [CSP.NONE] for kind in ("object", "frame", "worker")},
+    "base-uri": [CSP.NONE],
+    "frame-ancestors": [CSP.NONE],
+}
 # Cookies ignore the port, so two homes on one host would sign each other out.
 SESSION_COOKIE_NAME = f"keepwarm-session-{HOME.password('cookie')[:8]}"
 CSRF_COOKIE_NAME = f"keepwarm-csrf-{HOME.password('cookie')[:8]}"
@@ -57,8 +72,10 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True  # the audit log has sign-ins
 AXES_SENSITIVE_PARAMETERS = ["username", "current_password", "new_password", "password_again"]
-# Axes' middleware would only replace the answers that the sign-in page and the API give.
-SILENCED_SYSTEM_CHECKS = ["axes.W002"]
+SILENCED_SYSTEM_CHECKS = [
+    "axes.W002",  # its middleware would only replace the answers of the sign-in page and the API
+    *("security.W005", "security.W021"),  # HSTS for other hosts is for the domain's owner to set
+]
 
 INSTALLED_APPS = [
     "console",
@@ -75,7 +92,9 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "console.middleware.real_address",
+    "console.tls.assume_tls",
     "django.middleware.security.SecurityMiddleware",
+    "django.middleware.csp.ContentSecurityPolicyMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -86,7 +105,7 @@ MIDDLEWARE = [
     "console.middleware.audit_actor",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "console.middleware.browser_policy",
+    "console.middleware.never_cache",
 ]
 ROOT_URLCONF = "console.urls"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
