@@ -56,8 +56,9 @@ class Requests:
             return
         exchange = self._arriving
         if not exchange:
+            path = self._url.partition(b"?")[0].decode("latin-1")
             exchange = Exchange(
-                self._outlet, self._source, "", "", {}, is_http_1_1=True, keep_alive=False
+                self._outlet, self._source, "", path, {}, is_http_1_1=True, keep_alive=False
             )
             self.unanswered.append(exchange)
         exchange.end_request(problem)
@@ -82,11 +83,11 @@ class Requests:
 
     def on_headers_complete(self) -> None:
         parser, url, headers = self._parser, self._url, self._fields
-        self._url, self._fields, self._bytes_without_progress = b"", {}, 0
         if len(url) + self._field_bytes > MAX_HEAD_BYTES:
             raise Refusal(431, _LONG_HEAD)
         if len(self.unanswered) >= MAX_PIPELINED:
             raise Refusal(429, f"A connection may have {MAX_PIPELINED} unanswered requests.")
+        self._url, self._fields, self._bytes_without_progress = b"", {}, 0
         method, version = parser.get_method(), parser.get_http_version()
         if parser.should_upgrade():
             # Java's client offers HTTP/2 in this way, and the parser then skips the body. So it
