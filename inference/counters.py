@@ -53,7 +53,7 @@ class Counters:
 
 def parse_counters(incarnation: str, metrics: str) -> Counters:
     values: defaultdict[tuple[str, str], float] = defaultdict(float)
-    wanted = "\n".join(line for line in metrics.splitlines() if line.startswith(_WANTED))
+    wanted = "\n".join(line for line in metrics.split("\n") if line.startswith(_WANTED))
     for family in text_string_to_metric_families(wanted):
         for sample in family.samples:
             label = "".join(sample.labels.get(name, "") for name in _TELLING_LABELS)
