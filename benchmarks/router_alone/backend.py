@@ -72,7 +72,7 @@ class Backend:
             for each in chats
         }
 
-    def fixed_replies(self, incarnation: str) -> dict[str, bytes]:
+    def fixed_replies(self, incarnation: str, event_port: str, replay_port: str) -> dict[str, bytes]:
         tokenizer = (self.model / "tokenizer.json").read_bytes()
         info = PodInfo(
             incarnation=incarnation,
@@ -87,7 +87,17 @@ class Backend:
             content_format="string",
             template_variables={},
         )
+        events = {
+            "publisher": "zmq",
+            "enable_kv_cache_events": True,
+            "endpoint": f"tcp://127.0.0.1:{event_port}",
+            "replay_endpoint": f"tcp://127.0.0.1:{replay_port}",
+            "topic": incarnation,
+        }
         return {
+            # By these two, vllm-router finds a pod's cache events.
+            "/get_server_info": _reply({"model_id": MODEL, "kv_block_size": BLOCK_TOKENS}),
+            "/kv_event_sources": _reply({"0": events}),
             "/health": _reply(b""),
             "/v1/models": _reply({"object": "list", "data": [{"id": MODEL, "object": "model"}]}),
             POD_INFO_PATH: _reply(info),
@@ -151,17 +161,18 @@ class Caller(asyncio.Protocol):
         self._transport.write(reply)
 
 
-async def serve(model: Path, event_seconds: float, stream_events: int, ports: list[str]) -> None:
-    """A pod's incarnation is its port."""
+async def serve(model: Path, event_seconds: float, stream_events: int, pods: list[str]) -> None:
+    """A pod is its port, which is also its incarnation, and the two ports of its cache events."""
     backend = Backend(model, stream_events)
 
-    async def listen(port: str) -> None:
-        replies = backend.fixed_replies(port)
+    async def listen(pod: str) -> None:
+        port, event_port, replay_port = pod.split(",")
+        replies = backend.fixed_replies(port, event_port, replay_port)
         await asyncio.get_running_loop().create_server(
             lambda: Caller(backend, replies), "127.0.0.1", int(port), backlog=1024
         )
 
-    await asyncio.gather(*map(listen, ports), backend.send_events(event_seconds))
+    await asyncio.gather(*map(listen, pods), backend.send_events(event_seconds))
 
 
 if __name__ == "__main__":

@@ -52,6 +52,7 @@ class Stage(contextlib.ExitStack):
         self._secret = secrets.token_hex(16)
         self._ports: set[int] = set()
         self.pod_ports = [self._port() for _ in range(pods)]
+        self._event_ports = {port: (self._port(), self._port()) for port in self.pod_ports}
         self.pod_urls = [f"http://{HOST}:{port}" for port in self.pod_ports]
         # This process, and so wrk, Redis and the back end, keep off the routers' core.
         self._core, *others = sorted(os.sched_getaffinity(0))
@@ -59,7 +60,8 @@ class Stage(contextlib.ExitStack):
 
     def backend(self, event_seconds: float = 0.01, stream_events: int = 100) -> Side:
         module = "benchmarks.router_alone.backend"
-        arguments = self._model, event_seconds, stream_events, *self.pod_ports
+        pods = (f"{pod},{events},{replay}" for pod, (events, replay) in self._event_ports.items())
+        arguments = self._model, event_seconds, stream_events, *pods
         process = self._start(sys.executable, "-m", module, *arguments)
         return self._ready(Side("no router", self.pod_urls[0], process, None))
 
@@ -119,33 +121,25 @@ class Stage(contextlib.ExitStack):
 
     def opponent(self, environment: Path, policy: str) -> Side:
         router = VllmRouter(environment, policy, self.pod_urls)
-        flags: list[object] = []
         if policy == "kv_aware":
-            flags += ["--kv-event-block-size", BLOCK_TOKENS, "--kv-event-model", MODEL]
             batch = self._write("events", self._stored_events())
-            for pod in self.pod_urls:
-                events, replay = free_port(), free_port()
-                script = Path(__file__).with_name("kv_events.py")
-                self._start(environment / "bin/python", script, events, replay, batch)
-                flags += ["--kv-event-source", f"{pod}=tcp://{HOST}:{events}"]
-                flags += ["--kv-event-replay-source", f"{pod}=tcp://{HOST}:{replay}"]
+            script = Path(__file__).with_name("kv_events.py")
+            for pod, ports in self._event_ports.items():
+                self._start(environment / "bin/python", script, pod, *ports, batch)
 
         def routes_by_cache(chat: Chat) -> bool:
             before = router.hits(self.http)
             self.http.post(router.url + CHAT_PATH, content=chat.body)
             return router.hits(self.http) > before
 
-        process = self._start("taskset", "-c", self._core, *router.command, *flags)
+        process = self._start("taskset", "-c", self._core, *router.command)
         return self._ready(Side(policy, router.url, process, routes_by_cache))
 
     def _stored_events(self) -> bytes:
         events = [
             {
                 "type": "BlockStored",
-                "block_hashes": [
-                    int.from_bytes(block_id(block_hash))
-                    for block_hash in block_hashes(chat.shared_tokens, BLOCK_TOKENS, None)
-                ],
+                "block_hashes": list(block_hashes(chat.shared_tokens, BLOCK_TOKENS, None)),
                 "parent_block_hash": None,
                 "token_ids": chat.shared_tokens,
                 "block_size": BLOCK_TOKENS,
