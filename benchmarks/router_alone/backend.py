@@ -72,7 +72,9 @@ class Backend:
             for each in chats
         }
 
-    def fixed_replies(self, incarnation: str, event_port: str, replay_port: str) -> dict[str, bytes]:
+    def fixed_replies(
+        self, incarnation: str, event_port: str, replay_port: str
+    ) -> dict[str, bytes]:
         tokenizer = (self.model / "tokenizer.json").read_bytes()
         info = PodInfo(
             incarnation=incarnation,

@@ -79,7 +79,7 @@ def command(config: PodConfig, features: Features) -> list[str]:
     if features.host_cache:
         words += ["--kv-transfer-config", json.dumps(_HOST_CACHE)]
     if features.events:
-        words += ["--kv-events-config", json.dumps(_EVENTS)]
+        words += ["--kv-events-config", json.dumps(_EVENTS | {"topic": config.name})]
         words += ["--middleware", "benchmarks.ttft.engine.discovery.Discovery"]
     return words
 
@@ -104,7 +104,8 @@ class VllmPod:
         self._program = Program(
             [*launcher, *command(config, features)],
             folder / f"{config.name}.log",
-            {"PYTHONPATH": str(setting.CHECKOUT)},
+            # vllm-router follows only events that have whole hashes and a topic.
+            {"PYTHONPATH": str(setting.CHECKOUT), "VLLM_KV_EVENTS_USE_INT_BLOCK_HASHES": "0"},
         )
         self._http = httpx2.Client(base_url=self.url, timeout=120, trust_env=False)
 

@@ -44,7 +44,7 @@ def measure(options: argparse.Namespace, folder: Path) -> Iterator[Figure]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bin/bench width", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
-    parser.add_argument("--only", default="", help="a part of the endpoint cases' names")
+    parser.add_argument("--only", default="", help="a pattern for the endpoint cases' names")
     parser.add_argument("--rounds", type=int, default=3, help="of each large case (default 3)")
     parser.add_argument("--idle-seconds", type=int, default=15, help="(default 15)")
     parser.add_argument("--most", type=int, default=40, help="cases to list (default 40)")

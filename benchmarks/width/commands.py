@@ -42,6 +42,8 @@ def measure(install: Install, key: str, folder: Path, rounds: int) -> Iterator[F
     for name, arguments in commands.items():
         seconds = [_time(environment, *arguments) for _ in range(rounds)]
         yield Figure.timed("Commands", name, seconds, _AIM)
+    backups = [_time(environment, "backup", folder / f"backup-{n}") for n in range(rounds)]
+    yield Figure.timed("Commands", "backup", backups, _AIM)
     yield Figure.timed("Commands", "batch of one line", [batch(1) for _ in range(rounds)], _AIM)
     name, each = f"batch of {_BATCH_LINES:,} lines", batch(_BATCH_LINES) / _BATCH_LINES
     yield Figure.timed("A line of a batch", name, [each], _AIM_FOR_A_LINE, "with the stand-in's")

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -81,9 +82,9 @@ class Endpoint:
             service.set_result_cache(self._install, settings | embedder)
             self._threads = Path(f"/proc/{service.router_process(self._install).pid}/task")
             for case in _cases():
-                if only in f"{mode}, {case.name}":
+                if re.search(only, f"{mode}, {case.name}"):
                     yield from self._measure(mode, case)
-            if mode == "semantic" and only in mode:
+            if mode == "semantic" and re.search(only, "semantic, near matches"):
                 yield from self._near_hits()
 
     def _measure(self, mode: str, case: _Case) -> Iterator[Figure]:

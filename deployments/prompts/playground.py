@@ -51,7 +51,7 @@ def _events(router: RouterClient, tenant: str, body: bytes) -> Generator[Event |
         heard: asyncio.Queue[Event] = asyncio.Queue()
         asking = runner.get_loop().create_task(_ask(router, tenant, body, heard.put_nowait))
         while not (asking.done() and heard.empty()):
-            yield runner.run(_next(heard))
+            yield runner.run(_next(heard)) if heard.empty() else heard.get_nowait()
         asking.result()
 
 
