@@ -11,11 +11,12 @@ import msgspec
 from inference.counters import BETWEEN_TOKENS_BOUNDS as BETWEEN_TOKENS_BOUNDS
 from inference.counters import Counters as Counters
 from inference.counters import parse_counters
-from inference.index import INHERIT_PATH, POD_INFO_PATH, Bequest, PodInfo
+from inference.index import INHERIT_PATH, LEAVE_PATH, POD_INFO_PATH, Bequest, Lull, PodInfo
 from inference.life import remove_leftovers as remove_leftovers
 
 TIMEOUT_SECONDS = 3
 COMPLETION_TIMEOUT_SECONDS = 600
+MOST_HEIRS = 4
 
 # Each client would otherwise build one of its own, which takes longer than a call.
 _TLS = httpx2.create_ssl_context(trust_env=False)
@@ -50,11 +51,16 @@ class PodClient:
         self._secret = secret
 
     def healthy(self) -> bool:
+        """Not while it is leaving."""
         try:
             with self._connect() as http:
-                return http.get("/health").is_success
+                return http.get("/health").status_code == 200
         except PodUnreachable:
             return False
+
+    def leave(self) -> Lull:
+        with self._connect() as http:
+            return msgspec.json.decode(http.post(LEAVE_PATH).raise_for_status().content, type=Lull)
 
     def info(self) -> PodInfo:
         with self._connect() as http:

@@ -66,6 +66,18 @@ TOKENIZER_PATH = "/keepwarm/tokenizer"
 # POST a Bequest until the answer is `true`: the pod has then taken what it could.
 INHERIT_PATH = "/keepwarm/inherit"
 
+# POST, and the pod is leaving. It answers with a Lull, and from then on its health probe has this
+# status: a router then calls it only if no other pod is well, and a kubelet still finds it ready.
+LEAVE_PATH = "/keepwarm/leave"
+LEAVING_STATUS = 202
+
+
+class Lull(msgspec.Struct, frozen=True):
+    """Seconds since the pod last worked on a request, and since a router last checked it."""
+
+    since_request: float
+    since_router: float
+
 
 class Bequest(msgspec.Struct, frozen=True):
     giver: str  # the incarnation of a pod that is about to stop

@@ -6,15 +6,15 @@ Neither holds a secret. The parts of the engine that need one read the pod's fil
 import json
 
 from inference.config.arguments import parse_engine_args
-from inference.config.pod import ContextCacheConfig, Device, PodConfig
-from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH
+from inference.config.pod import EVERY_ADDRESS, ContextCacheConfig, Device, PodConfig
+from inference.index import INHERIT_PATH, LEAVE_PATH, POD_INFO_PATH, TOKENIZER_PATH
 
 ENGINE_VERSION = "0.32.0"
 # Larger blocks mean fewer hashes, index entries and copies. But a hit computes what follows its
 # last whole block, and on a CPU that is most of its time. Its fast kernels need a multiple of 32.
 BLOCK_TOKENS: dict[Device, int] = {"cpu": 32, "cuda": 64}
 CPU_SCHEDULER = "inference.engine.cpu_scheduler.ShortestFirst"
-_POLLED_PATHS = ("/health", "/metrics", POD_INFO_PATH, TOKENIZER_PATH, INHERIT_PATH)
+_POLLED_PATHS = ("/health", "/metrics", POD_INFO_PATH, TOKENIZER_PATH, INHERIT_PATH, LEAVE_PATH)
 
 Flags = dict[str, str | int | bool | tuple[str, ...] | None]
 
@@ -69,7 +69,7 @@ def engine_environment(config: PodConfig) -> dict[str, str]:
         "DO_NOT_TRACK": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_HUB_OFFLINE": "1",
-        "VLLM_HOST_IP": config.host,
+        "VLLM_HOST_IP": "127.0.0.1" if config.host == EVERY_ADDRESS else config.host,
         "VLLM_MEDIA_URL_ALLOW_REDIRECTS": "0",
         "VLLM_MAX_MEDIA_DOWNLOAD_SIZE_MB": "32",
         "VLLM_MAX_N_SEQUENCES": "128",  # each choice is a copy of the request

@@ -1,5 +1,6 @@
 """The file that describes one inference pod: `python -m inference.launcher POD.json`."""
 
+import os
 from typing import Literal
 
 import msgspec
@@ -7,6 +8,10 @@ import msgspec
 Device = Literal["cpu", "cuda"]
 # vLLM pools for the last two. Either can also score and rerank, a classifier if it has one label.
 Task = Literal["generate", "embed", "classify"]
+
+# A container listens on every address, and learns its own from this variable.
+EVERY_ADDRESS, ADDRESS_VARIABLE = "0.0.0.0", "KEEPWARM_POD_ADDRESS"
+LEAVE_SECONDS = 300  # the most that `inference.leave` takes
 
 
 class ContextCacheConfig(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,6 +52,10 @@ class PodConfig(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def ranks(self) -> int:
         return len(self.gpus) or 1
+
+    @property
+    def peer_host(self) -> str:
+        return os.environ[ADDRESS_VARIABLE] if self.host == EVERY_ADDRESS else self.host
 
     @property
     def url(self) -> str:

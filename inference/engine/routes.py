@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from vllm.renderers.hf import resolve_chat_template, resolve_chat_template_content_format
 
+from inference.departure import Departure
 from inference.engine import images
 from inference.engine.hand_offs import hand_off
 from inference.engine.namespace import namespace
@@ -29,7 +30,7 @@ class PodMiddleware:
     def __init__(self, app: App) -> None:
         self._engine_app = app
         self._life = Life.current()
-        self._guarded = Guard(self._route, self._life.config.secret)
+        self._guarded = Guard(Departure(self._route), self._life.config.secret)
         self._answers: dict[str, bytes] = {}
         self._bequests: dict[Bequest, asyncio.Task[None]] = {}
 

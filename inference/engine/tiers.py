@@ -53,7 +53,7 @@ class Tiers(TieringOffloadingSpec):
             name=config.name,
             incarnation=self._life.incarnation,
             namespace=namespace(config),
-            peer_host=config.host,
+            peer_host=config.peer_host,
             peer_port=cache.peer_port,
             sequence=0,
         )

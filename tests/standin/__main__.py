@@ -9,6 +9,7 @@ import uvloop
 from granian.server.embed.asyncio import Server
 
 from inference.config.pod import PodConfig
+from inference.departure import Departure
 from inference.guard import Guard
 from tests.standin.app import App
 from tests.standin.engine import Engine, Settings
@@ -17,7 +18,7 @@ from tests.standin.engine import Engine, Settings
 async def serve(config, settings):
     engine = Engine(config, settings)
     server = Server(
-        Guard(App(engine), config.secret),
+        Guard(Departure(App(engine)), config.secret),
         address=config.host,
         port=config.port,
         interface="asginl",

@@ -17,7 +17,7 @@ class Tiers:
         self._publisher = self._redis = None
         if cache := config.context_cache:
             record = PodRecord(
-                config.name, info.incarnation, info.namespace, config.host, cache.peer_port, 0
+                config.name, info.incarnation, info.namespace, config.peer_host, cache.peer_port, 0
             )
             self._publisher = Publisher(cache.redis_url, record)
             self._redis = connect(cache.redis_url, 0.25)
