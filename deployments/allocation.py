@@ -15,6 +15,7 @@ from deployments.fit.resources import Amount, Room
 from deployments.fit.sizing import ROUTER_MEMORY, size_embedder
 from deployments.ledger import Division, Ledger, live_pods
 from deployments.models import Pod, Region, ResourceGroup, Role, Service, VSwitch
+from deployments.runtimes.kubernetes.names import address_of
 from deployments.runtimes.local import machine
 
 KEPT_ADDRESSES = 9  # the first few of a subnet, among them the home's own
@@ -44,6 +45,9 @@ def room_for_pods(service: Service, pods: Sequence[Pod]) -> int:
     inference = sum((pod.amount for pod in pods if pod.role == Role.INFERENCE), Amount())
     others = sum((pod.amount for pod in pods if pod.role != Role.INFERENCE), Amount())
     room = room_in(service.resource_group, but=service)
+    if service.resource_group.region.is_cluster and (room.obstacle or room.capacity.trouble):
+        # No node is seen, which retiring a pod would not cure. Kubernetes will say what is wrong.
+        return service.spec.replicas
     placed = sum(pod.role == Role.INFERENCE and pod.amount != Amount() for pod in pods)
     return room.after(inference + (others | service.beside_pods)).holds(service.sizing.pod, placed)
 
@@ -133,7 +137,9 @@ def _place(service: Service, role: Role) -> tuple[str, str]:
     if role == Role.RESULTS:
         shards = ((f"{stem}-{n}", at) for n, at in enumerate(service.shard_addresses, 1))
         return next(shard for shard in shards if shard[0] not in names)
-    (address,) = free_addresses(service.vswitch, 1)
-    if role == Role.EMBEDDER:
-        return stem, address
-    return f"{stem}-{max((int(n.rpartition('-')[2]) for n in names), default=0) + 1}", address
+    name = stem
+    if role != Role.EMBEDDER:
+        name += f"-{max((int(n.rpartition('-')[2]) for n in names), default=0) + 1}"
+    if service.resource_group.region.is_cluster:
+        return name, address_of(service, name)
+    return name, free_addresses(service.vswitch, 1)[0]

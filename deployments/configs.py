@@ -4,12 +4,14 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
+import msgspec
 from django.conf import settings as django_settings
 
 from deployments.fit.check import Fit
 from deployments.fit.sizing import Sizing, size_embedder
 from deployments.models import Pod, Role, Service, Status
 from deployments.models.services import ADMIN_PORT, ENDPOINT_PORT, PEER_PORT, POD_PORT
+from deployments.runtimes.kubernetes.settings import settings_of
 from deployments.spec import NO_PARSER, ServiceSpec
 from deployments.versions import code_digest
 from deployments.weights.facts import ModelFacts
@@ -138,7 +140,15 @@ def fingerprint(service: Service, role: str) -> str:
         Role.RESULTS: (spec.result_cache.redis_memory, service.shard_addresses),
         Role.EMBEDDER: embedder_id(service),
     }
+    if service.resource_group.region.is_cluster:
+        return _digest((settings[Role(role)], _cluster_settings(service, role)))
     return _digest(settings[Role(role)])
+
+
+def memory_tier(service: Service) -> int:
+    """The most that the result cache keeps in each router."""
+    cache = service.spec.result_cache
+    return (cache.memory or cache.max_memory) if cache.enabled else 0
 
 
 def replaces_pods(service: Service, wanted: Fit) -> bool:
@@ -154,6 +164,21 @@ def replicas(service: Service, role: str) -> int:
         Role.RESULTS: len(service.shard_addresses),
         Role.EMBEDDER: int(bool(service.embedder)),
     }[Role(role)]
+
+
+def _cluster_settings(service: Service, role: str) -> bytes:
+    """What goes into a pod's manifest, from its region and resource group above all."""
+    group = service.resource_group
+    settings = settings_of(group.region)
+    models = settings.model_cache.model_dump(), settings.model_roots
+    container, more = {
+        Role.INFERENCE: (settings.gpu if service.sizing.gpus else settings.cpu, models),
+        Role.EMBEDDER: (settings.cpu, models),
+        Role.ROUTER: (settings.router, memory_tier(service)),
+    }.get(Role(role), (settings.redis, None))
+    running = settings.pull_policy, settings.pull_secrets, settings.run_as_user
+    placement = group.node_selector, group.tolerations, group.gpu_resource, service.vswitch.zone
+    return msgspec.json.encode((container.model_dump(), more, running, placement), order="sorted")
 
 
 def _digest(settings: object) -> str:

@@ -21,8 +21,9 @@ def publish(service: Service) -> dict[str, ReplicaState | None]:
     """The state of each router with the present snapshot in force; None if it did not answer."""
     snapshot = store(service)
     routers = list(service.pods.filter(role=Role.ROUTER).exclude(status=Status.STOPPED))
+    clients = replicas.clients_of(routers)
     with ThreadPoolExecutor(max_workers=1) as beside:
-        pushes = beside.submit(replicas.ask, routers, lambda client: _push(client, snapshot))
+        pushes = beside.submit(replicas.ask, clients, lambda client: _push(client, snapshot))
         _announce(service, snapshot)
         states = pushes.result()
     if None in states.values():
@@ -67,6 +68,7 @@ def _content(service: Service) -> Snapshot:
         ),
         keys=tuple(map(_tenant_key, service.keys.all())),
         allowed_sources=_allowed_sources(service),
+        trusted_proxies=tuple(runtime_of(service.workspace.region).trusted_proxies()),
         media_domains=spec.router.media_domains,
         redis_url=service.redis_url if service.has_context_cache else None,
         request_timeout_seconds=spec.router.request_timeout,
@@ -85,10 +87,10 @@ def _tenant_key(key: EndpointKey) -> TenantKey:
 
 
 def _allowed_sources(service: Service) -> tuple[str, ...]:
-    group = service.security_group
+    group, runtime = service.security_group, runtime_of(service.workspace.region)
     named = {
-        SecurityGroup.MACHINE: runtime_of(service.workspace.region).own_addresses(),
-        SecurityGroup.VPC: [group.vpc.cidr],
+        SecurityGroup.MACHINE: runtime.own_addresses(),
+        SecurityGroup.VPC: runtime.vpc_addresses(group.vpc),
     }
     return tuple(cidr for source in group.sources for cidr in named.get(source, [source]))
 
@@ -101,4 +103,5 @@ def _push(router: RouterClient, snapshot: Snapshot) -> ReplicaState:
 
 def _announce(service: Service, snapshot: Snapshot) -> None:
     if cache := snapshot.result_cache:
-        announce_generation(cache.tiers.redis_urls, generations.current(service).number)
+        urls = list(map(runtime_of(service.workspace.region).reach, cache.tiers.redis_urls))
+        announce_generation(urls, generations.current(service).number)

@@ -12,6 +12,7 @@ from deployments.history.counts import Counts
 from deployments.history.samples import Sample
 from deployments.models import Event, Pod, Reading, Role, Service, Status
 from deployments.results.replicas import Reports
+from deployments.runtimes.registry import url_of
 from inference.client import PodClient, PodUnreachable
 from router.client import RouterClient, RouterUnreachable
 from router.results.config import Report
@@ -63,18 +64,20 @@ def _collect(service: Service, pods: Sequence[Pod]) -> list[_Answer]:
     of_router = ("traffic", "results") if service.spec.result_cache.enabled else ("traffic",)
     calls = [(p, r) for p in pods for r in (of_router if p.role == Role.ROUTER else ("engine",))]
     earlier, secret = _readings(pods), service.secret
+    urls = {pod: url_of(pod) for pod in pods}
     with ThreadPoolExecutor(max_workers=16) as pool:  # so that a frozen one delays no other
-        answers = list(filter(None, pool.map(lambda call: _ask(call[0], call[1], secret), calls)))
+        asked = pool.map(lambda call: _ask(*call, urls[call[0]], secret), calls)
+        answers = list(filter(None, asked))
     if news := [each for each in answers if _is_news(earlier.get(each.source), each.sample)]:
         _record(service, news, earlier)
     return answers
 
 
-def _ask(pod: Pod, report: str, secret: str) -> _Answer | None:
+def _ask(pod: Pod, report: str, url: str, secret: str) -> _Answer | None:
     try:
         if report == "engine":
-            return _Answer(pod, report, samples.of_engine(PodClient(pod.url, secret).counters()))
-        router = RouterClient(pod.url, secret)
+            return _Answer(pod, report, samples.of_engine(PodClient(url, secret).counters()))
+        router = RouterClient(url, secret)
         if report == "traffic":
             return _Answer(pod, report, samples.of_traffic(router.traffic()))
         results = router.report()

@@ -2,6 +2,7 @@
 
 from deployments.errors import Conflict
 from deployments.models import Intent, Role, Service, Status
+from deployments.runtimes.registry import url_of
 from router.client import RouterClient
 
 NO_ANSWER = "The router does not answer. See its log, or try again in a moment."
@@ -15,7 +16,7 @@ def routers(service: Service) -> list[RouterClient]:
     pods = sorted(up, key=lambda pod: pod.silent_since is not None)
     if not any(pod.role == Role.INFERENCE for pod in pods):
         return []
-    return [RouterClient(pod.url, service.secret) for pod in pods if pod.role == Role.ROUTER]
+    return [RouterClient(url_of(pod), service.secret) for pod in pods if pod.role == Role.ROUTER]
 
 
 def require_routers(service: Service) -> list[RouterClient]:

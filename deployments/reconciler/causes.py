@@ -2,6 +2,8 @@
 
 import re
 
+from deployments.runtimes.logs import ENDED_FROM_OUTSIDE
+
 _PREFIX = re.compile(r"^(\([\w -]+pid=\d+\) )?(ERROR [\d-]+ [\d:]+ \[\S+\] ?)?")
 _ERROR = re.compile(r"[\w.]*(Error|Exception|\berror): \S.*")
 # vLLM's outer processes report these after the one that failed has said why.
@@ -13,6 +15,8 @@ _LONGEST = 500
 def cause_in(output: str) -> str:
     output = output.replace("\0", "")  # the cause is stored, and PostgreSQL holds no NUL
     lines = [_PREFIX.sub("", line).strip() for line in output.splitlines()[-_LINES:]]
+    if lines and lines[-1].startswith(ENDED_FROM_OUTSIDE):
+        return lines[-1].removeprefix(ENDED_FROM_OUTSIDE)
     lines = [line for line in lines if line and not line.startswith("────")]
     if not lines:
         return "It left no output."

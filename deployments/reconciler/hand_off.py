@@ -6,9 +6,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from deployments.models import Pod
-from inference.client import PodClient, PodSlow, PodUnreachable
+from deployments.runtimes.registry import url_of
+from inference.client import MOST_HEIRS, PodClient, PodSlow, PodUnreachable
 
-_MOST_HEIRS = 4
 # A busy pod may miss a call. One that hangs must not hold up the update for long.
 _PATIENCE = timedelta(minutes=2)
 
@@ -20,10 +20,10 @@ def hand_off(giver: Pod, heirs: Sequence[Pod], leaving: Sequence[Pod]) -> bool:
     """
     secret, names = giver.service.secret, [pod.name for pod in leaving]
     try:
-        info = PodClient(giver.url, secret).info()
+        info = PodClient(url_of(giver), secret).info()
         return not info.host_blocks or all(
-            PodClient(heir.url, secret).inherit(info.incarnation, names)
-            for heir in heirs[:_MOST_HEIRS]
+            PodClient(url_of(heir), secret).inherit(info.incarnation, names)
+            for heir in heirs[:MOST_HEIRS]
         )
     except PodSlow:
         return not giver.retiring_since or timezone.now() - giver.retiring_since > _PATIENCE

@@ -20,17 +20,21 @@ _DOUBT_SECONDS = 5  # a busy pod may miss a probe
 # Routers send an engine's requests elsewhere meanwhile, and it is slow to start again.
 _HUNG_ENGINE_SECONDS = 60
 _HUNG_SECONDS = 15
+_FAILS_ITS_PROBE = "It does not answer, and is restarted if that lasts."
+_OUT_OF_REACH = "It is ready, but the console cannot reach it. See the region's connection check."
 _OBSERVED = ["status", "reason", "has_served", "run", "ready_run", "silent_since"]
 
 
-def answers(pod: Pod) -> bool:
+def answers(pod: Pod, runtime: Runtime) -> bool:
     service = pod.service
     if pod.role in (Role.INFERENCE, Role.EMBEDDER):
-        return PodClient(pod.url, service.secret).healthy()
+        return PodClient(runtime.reach(pod.url), service.secret).healthy()
     with contextlib.suppress(RouterUnreachable, redis.RedisError):
         if pod.role == Role.ROUTER:
-            return RouterClient(pod.url, service.secret).state().snapshot_version >= 0
+            router = RouterClient(runtime.reach(pod.url), service.secret)
+            return router.state().snapshot_version >= 0
         url = service.redis_url if pod.role == Role.REDIS else service.shard_url(pod.address)
+        url = runtime.reach(url)
         with redis.Redis.from_url(url, socket_timeout=2, retry=Retry(NoBackoff(), 0)) as client:
             return bool(client.ping())
     return False
@@ -46,6 +50,8 @@ def observe(pod: Pod, process: Process, answering: bool, runtime: Runtime) -> No
             pod.service.note(f"{pod.name} is ready.")
         pod.status, pod.reason, pod.silent_since = Status.RUNNING, "", None
         pod.has_served, pod.ready_run = True, process.run
+    elif process.ready is not None:
+        _follow_region(pod, process)
     elif pod.ready_run == process.run:
         _note_silence(pod, runtime)
     elif process.seconds > _START_SECONDS:
@@ -66,9 +72,26 @@ def _note_exit(pod: Pod, process: Process, runtime: Runtime) -> None:
     pod.service.note(f"{pod.name} exited. {cause}", warning=True)
 
 
-def _note_silence(pod: Pod, runtime: Runtime) -> None:
+def _follow_region(pod: Pod, process: Process) -> None:
+    """The region ends a hang itself. A pod that only the console cannot reach must be left."""
+    if process.trouble:
+        pod.status, pod.reason = Status.WAITING, process.trouble
+    elif pod.status == Status.WAITING:
+        pod.status, pod.reason = Status.STARTING, ""
+    elif not (process.ready or pod.ready_run == process.run):
+        return
+    elif _seconds_silent(pod) > _DOUBT_SECONDS:
+        pod.status = Status.DEGRADED
+        pod.reason = _OUT_OF_REACH if process.ready else _FAILS_ITS_PROBE
+
+
+def _seconds_silent(pod: Pod) -> float:
     pod.silent_since = pod.silent_since or timezone.now()
-    seconds = (timezone.now() - pod.silent_since).total_seconds()
+    return (timezone.now() - pod.silent_since).total_seconds()
+
+
+def _note_silence(pod: Pod, runtime: Runtime) -> None:
+    seconds = _seconds_silent(pod)
     most = _HUNG_ENGINE_SECONDS if pod.role in (Role.INFERENCE, Role.EMBEDDER) else _HUNG_SECONDS
     if seconds > most and pod.status == Status.DEGRADED:
         pod.service.note(

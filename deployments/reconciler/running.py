@@ -13,7 +13,7 @@ from deployments.reconciler.hand_off import hand_off
 from deployments.reconciler.rollout import Member, Steps, next_steps, steps_together
 from deployments.reconciler.status import Verdict, judge
 from deployments.reconciler.survey import ENGINES, Survey
-from deployments.runtimes.interface import Runtime
+from deployments.runtimes.interface import RegionTrouble, Runtime
 from router.client import RouterClient, RouterUnreachable
 
 _START_ORDER = (Role.REDIS, Role.RESULTS, Role.INFERENCE, Role.ROUTER, Role.EMBEDDER)
@@ -22,7 +22,12 @@ _HAND_OFF_SECONDS = 5  # of one pass, however many pods leave
 
 
 def keep_running(service: Service, runtime: Runtime) -> Verdict:
-    return _Pass(service, runtime).run()
+    try:
+        return _Pass(service, runtime).run()
+    except RegionTrouble as trouble:
+        up = set(service.pods.filter(status=Status.RUNNING).values_list("role", flat=True))
+        was_serving = {Role.INFERENCE, Role.ROUTER} <= up
+        return Verdict(Status.DEGRADED if was_serving else Status.WAITING, str(trouble))
 
 
 class _Pass:
@@ -56,7 +61,7 @@ class _Pass:
 
     def _is_needless(self, pod: Pod) -> bool:
         if pod.is_over:
-            return pod.generation < self.service.generation
+            return pod.generation < self.service.generation or self.seen.is_outdated(pod)
         if pod.retiring_since:
             overdue = timezone.now() - pod.retiring_since > _LONGEST_DRAIN
             return overdue or (self._is_drained(pod) and self._has_handed_off(pod))
@@ -160,16 +165,24 @@ class _Pass:
             outdated = self.seen.is_outdated(pod)
             if role in ENGINES and not (outdated or self.seen.is_prepared(role)):
                 continue
-            if obstacle := self.runtime.obstacle(pod):
+            if obstacle := self.runtime.obstacle(pod) or self._start(pod, outdated):
                 self.shortage = f"{pod.name}: {obstacle}"
                 pod.status, pod.reason = Status.WAITING, obstacle
                 pod.save(update_fields=["status", "reason"])
-                continue
-            pod.status, pod.reason, pod.silent_since = Status.STARTING, "", None
-            pod.run = pod.ready_run = 0
-            pod.save(update_fields=["status", "reason", "silent_since", "run", "ready_run"])
-            self.seen.note_start(pod)
-            if role == Role.ROUTER:
-                snapshots.store(self.service, rewrite=True)
+
+    def _start(self, pod: Pod, outdated: bool) -> str | None:
+        """Says why not, if the region refuses."""
+        pod.status, pod.reason, pod.silent_since = Status.STARTING, "", None
+        pod.run = pod.ready_run = 0
+        pod.save(update_fields=["status", "reason", "silent_since", "run", "ready_run"])
+        self.seen.note_start(pod)
+        if pod.role == Role.ROUTER:
+            snapshots.store(self.service, rewrite=True)
+        try:
             (self.runtime.resume if outdated else self.runtime.start)(pod)
-            self.service.note(f"Starting {pod.name} at {pod.address}.")
+        except RegionTrouble as trouble:
+            if not trouble.is_refusal:
+                raise
+            return str(trouble)
+        self.service.note(f"Starting {pod.name} at {pod.address}.")
+        return None

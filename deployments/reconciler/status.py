@@ -27,7 +27,8 @@ class Sight:
     complete: bool  # every role has as many pods as asked for
     preparation: Preparation
     shortage: str | None = None
-    router_problems: Sequence[str] = ()
+    problems: Sequence[str] = ()  # that routers or the region report
+    step: str = ""  # of a pod that has yet to start its program
     embedder_preparation: Preparation = NOTHING_TO_PREPARE
     shards_apart: bool = False  # they all run, and are not yet one cluster
     files_changed: bool = False  # since the pods were started, while the result cache is on
@@ -72,8 +73,8 @@ def judge(sight: Sight) -> Verdict:
             "cached. Restart the service.",
             stuck=True,
         )
-    if sight.router_problems:
-        return Verdict(Status.DEGRADED, " ".join(sight.router_problems))
+    if sight.problems:
+        return Verdict(Status.DEGRADED, " ".join(sight.problems))
     pods = "1 inference pod" if sight.replicas == 1 else f"{sight.replicas} inference pods"
     return Verdict(Status.RUNNING, f"Serving from {pods}.")
 
@@ -101,7 +102,7 @@ def _failure(sight: Sight, serving: bool) -> Verdict | None:
 
 
 def _under_way(sight: Sight, unready: Sequence[Pod]) -> tuple[str, float | None]:
-    if troubled := [pod for pod in unready if pod.reason and pod.has_served]:
+    if troubled := [p for p in unready if p.reason and (p.has_served or p.silent_since)]:
         return f"{troubled[0].name}: {troubled[0].reason}", None
     done = sum(
         pod.name in sight.in_service - sight.outdated and not pod.retiring_since
@@ -109,4 +110,8 @@ def _under_way(sight: Sight, unready: Sequence[Pod]) -> tuple[str, float | None]
     )
     waiting = ", ".join(pod.name for pod in unready)
     reason = f"{done} of {sight.replicas} inference pods ready."
-    return f"{reason} Waiting for {waiting}." if waiting else reason, done / sight.replicas or None
+    if sight.step:
+        reason += f" {sight.step}"
+    elif waiting:
+        reason += f" Waiting for {waiting}."
+    return reason, done / sight.replicas or None

@@ -7,6 +7,7 @@ from deployments import configs, snapshots
 from deployments.models import Pod, Role, Service, Status
 from deployments.reconciler import health
 from deployments.reconciler.status import Sight
+from deployments.reconciler.upkeep import keep_up
 from deployments.runtimes.interface import Runtime
 from router.client import form_cluster
 
@@ -18,7 +19,8 @@ class Survey:
     """Making one probes the pods, and brings shards and routers up to date to hear from them."""
 
     def __init__(self, service: Service, runtime: Runtime) -> None:
-        self._service = service
+        self._service, self._runtime = service, runtime
+        self._neglected = keep_up(service, runtime)
         self.pods = list(service.pods.all())
         self._fingerprints = {role.value: configs.fingerprint(service, role) for role in Role}
         self._answers = configs.answers(service)
@@ -71,12 +73,21 @@ class Survey:
             outdated=outdated,
             complete=all(counts[role] == configs.replicas(service, role) for role in Role),
             preparation=self._preparations[Role.INFERENCE],
-            shortage=shortage,
-            router_problems=list(dict.fromkeys(problems)),
+            shortage=shortage or self._trouble(),
+            problems=[*self._neglected, *dict.fromkeys(problems)],
+            step=next((each.step for each in self.processes.values() if each.step), ""),
             embedder_preparation=self._preparations[Role.EMBEDDER],
             shards_apart=self._shards_apart,
             files_changed=differing and service.spec.result_cache.enabled,
         )
+
+    def _trouble(self) -> str | None:
+        """That of an outdated pod is about to end."""
+        for pod in self.pods:
+            process = self.processes.get(pod.name)
+            if process and process.trouble and not self.is_outdated(pod):
+                return f"{pod.name}: {process.trouble}"
+        return None
 
     def _probe(self, runtime: Runtime) -> list[Pod]:
         """Updates each pod's status, and gives those that answered."""
@@ -85,8 +96,12 @@ class Survey:
             for pod in self.pods
             if pod.name in self.processes and not pod.is_over and pod.status != Status.STOPPING
         ]
+
+        def answers(pod: Pod) -> bool:
+            return self.processes[pod.name].ready is not False and health.answers(pod, runtime)
+
         with ThreadPoolExecutor(max_workers=16) as probes:
-            answered = dict(zip(live, probes.map(health.answers, live), strict=True))
+            answered = dict(zip(live, probes.map(answers, live), strict=True))
         for pod in live:
             process = self.processes[pod.name]
             # Of a restart that is noticed late, it is not known which files the pod read.
@@ -99,4 +114,4 @@ class Survey:
         """Joins them once all answer. True if that has yet to take effect."""
         urls = configs.result_redis_urls(self._service)
         up = [pod for pod in answering if pod.role == Role.RESULTS and not self.is_outdated(pod)]
-        return len(up) == len(urls) > 1 and not form_cluster(urls)
+        return len(up) == len(urls) > 1 and not form_cluster(urls, self._runtime.reach)

@@ -5,10 +5,18 @@ from collections.abc import Sequence
 from deployments.history.collecting import collect
 from deployments.models import Intent, Role, Service, Status
 from deployments.reconciler.status import Verdict
-from deployments.runtimes.interface import Runtime
+from deployments.runtimes.interface import RegionTrouble, Runtime
 
 
 def tear_down(service: Service, runtime: Runtime) -> Verdict:
+    try:
+        return _tear_down(service, runtime)
+    except RegionTrouble as trouble:
+        has_failed = service.intent == Intent.GIVE_UP
+        return Verdict(Status(service.status), service.reason if has_failed else str(trouble))
+
+
+def _tear_down(service: Service, runtime: Runtime) -> Verdict:
     unfinished = Verdict(Status(service.status), service.reason)
     halted = runtime.halt(service)
     # Routers first: they finish the running requests, for which they need the pods.

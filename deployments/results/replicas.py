@@ -8,6 +8,7 @@ import msgspec
 
 from deployments.models import Pod, Role, Service, Status
 from deployments.results.selection import EntryFilter
+from deployments.runtimes.registry import url_of
 from router.client import RouterClient, RouterUnreachable
 from router.results.config import TIERS, EntryQuery, EntrySummary, Report, SemanticHit, Space
 
@@ -22,8 +23,12 @@ class Listing[Answer]:
     unanswered: list[str]  # replicas whose share is missing
 
 
+def clients_of(routers: Iterable[Pod]) -> dict[str, RouterClient]:
+    return {pod.name: RouterClient(url_of(pod), pod.service.secret) for pod in routers}
+
+
 def ask[Answer](
-    routers: Iterable[Pod], call: Callable[[RouterClient], Answer]
+    clients: Mapping[str, RouterClient], call: Callable[[RouterClient], Answer]
 ) -> dict[str, Answer | None]:
     """Side by side, so that a frozen replica delays no other. None where one does not answer."""
 
@@ -33,7 +38,6 @@ def ask[Answer](
         except RouterUnreachable:
             return None
 
-    clients = {pod.name: RouterClient(pod.url, pod.service.secret) for pod in routers}
     with ThreadPoolExecutor(max_workers=16) as pool:
         return dict(zip(clients, pool.map(answer_of, clients.values()), strict=True))
 
@@ -46,7 +50,7 @@ def ask_serving[Answer](
         return {}
     routers = list(service.pods.filter(role=Role.ROUTER).exclude(status=Status.STOPPED))
     serving = [pod for pod in routers if pod.has_served and not pod.silent_since]
-    answers = ask(serving, call)
+    answers = ask(clients_of(serving), call)
     return {pod.name: answers.get(pod.name) for pod in routers}
 
 

@@ -1,17 +1,30 @@
 """What the reconciler asks of a region. No call waits for a process, and each can be repeated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from deployments.errors import SetupError
 from deployments.fit.resources import Capacity
-from deployments.models import Pod, ResourceGroup, Role, Service
+from deployments.models import Pod, ResourceGroup, Role, Service, Vpc
 from deployments.runtimes.logs import LogExcerpt, LogQuery, LogRun
+
+
+class RegionTrouble(SetupError):
+    """The region will not do one thing, or unless `is_refusal`, cannot be asked at all."""
+
+    def __init__(self, message: str, is_refusal: bool = True) -> None:
+        super().__init__(message)
+        self.is_refusal = is_refusal
 
 
 @dataclass(frozen=True)
 class Process:
     run: int  # 1 at first, and one more at each restart
     seconds: float  # since this run began; negative while it waits out its back-off
+    ready: bool | None = None  # by the region's own probes. None if it has none, and ends no hang.
+    trouble: str = ""  # why the region cannot run it now
+    step: str = ""  # what it does before its program starts
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,18 @@ class Runtime(Protocol):
 
     def own_addresses(self) -> list[str]:
         """The CIDRs that a security group's `machine` stands for."""
+
+    def vpc_addresses(self, vpc: Vpc) -> list[str]:
+        """Those that its `vpc` stands for."""
+
+    def trusted_proxies(self) -> Sequence[str]:
+        """The CIDRs whose word routers take for a caller's address."""
+
+    def reach(self, url: str) -> str:
+        """Where this process can call what a service's pods call at `url`."""
+
+    def maintain(self, service: Service) -> list[str]:
+        """Sets up what the pods share, and undoes changes by hand. Says what it could not do."""
 
     def prepare(self, service: Service, role: Role) -> Preparation:
         """Works toward having the engine and model of the inference pods, or of the embedder."""
@@ -62,6 +87,9 @@ class Runtime(Protocol):
 
     def remove(self, service: Service) -> None:
         """Removes all that is left of a service whose pods have stopped."""
+
+    def has_snapshot(self, service: Service) -> bool:
+        """False if it has been removed or changed by hand."""
 
     def write_snapshot(self, service: Service, snapshot: bytes) -> None:
         """Puts the snapshot where the service's routers read it when they start."""

@@ -1,11 +1,17 @@
-"""Which runtime serves a region."""
+"""Which runtime serves a region, and through it, where the console reaches a pod."""
 
 from django.conf import settings
 
-from deployments.models import Region
+from deployments.models import Pod, Region
 from deployments.runtimes.interface import Runtime
+from deployments.runtimes.kubernetes.runtime import KubernetesRuntime
 from deployments.runtimes.local.runtime import LocalRuntime
 
 
 def runtime_of(region: Region) -> Runtime:
-    return LocalRuntime(settings.HOME)
+    return KubernetesRuntime(region) if region.is_cluster else LocalRuntime(settings.HOME)
+
+
+def url_of(pod: Pod) -> str:
+    """May query the database, so call it before handing work to another thread."""
+    return runtime_of(pod.service.workspace.region).reach(pod.url)

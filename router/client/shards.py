@@ -1,7 +1,7 @@
 """Calls to the result cache's Redis. Each says whether it worked, and can be repeated."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
@@ -33,10 +33,13 @@ def announce_generation(urls: Sequence[str], generation: int) -> bool:
     return False
 
 
-def form_cluster(urls: Sequence[str]) -> bool:
-    """Takes the next steps towards one cluster of equal shards. True once it is whole."""
+def form_cluster(urls: Sequence[str], reach: Callable[[str], str] = str) -> bool:
+    """Takes the next steps towards one cluster of equal shards. True once it is whole.
+
+    `reach` says where this process calls a shard, if not at its own URL.
+    """
     with suppress(redis.RedisError, OSError), ExitStack() as connections:
-        clients = {url: connections.enter_context(_connect(url)) for url in sorted(urls)}
+        clients = {url: connections.enter_context(_connect(reach(url))) for url in sorted(urls)}
         if len(clients) < 2:  # a single Redis is no cluster
             return any(client.ping() for client in clients.values())
         return _form([_Node(url, client) for url, client in clients.items()])
@@ -51,9 +54,10 @@ class _Node:
         # Read as text: redis-py keys nodes by address, which a node shares with its former self.
         lines = [line.split() for line in self.run("NODES").splitlines()]
         own = next(line for line in lines if "myself" in line[2])
-        port, bus_port = own[1].split(",")[0].rpartition(":")[2].split("@")
+        announced, _, ports = own[1].split(",")[0].rpartition(":")
         self.id, self.slots = own[0], own[8:]
-        self.address = socket.gethostbyname(urlsplit(url).hostname or ""), port, bus_port
+        host = announced or socket.gethostbyname(urlsplit(url).hostname or "")
+        self.address = host, *ports.split("@")
         self.known = {line[0] for line in lines if "handshake" not in line[2]}
 
     def run(self, *words: object) -> str:

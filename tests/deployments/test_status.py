@@ -74,7 +74,7 @@ def test_an_old_pod_may_come_back_although_the_new_model_cannot_be_had():
 
 
 def test_a_routers_complaint_degrades_a_service_whose_pods_all_run():
-    found = verdict(Status.RUNNING, UP, OTHER_UP, router_problems=["Block sizes differ."])
+    found = verdict(Status.RUNNING, UP, OTHER_UP, problems=["Block sizes differ."])
     assert (found.status, found.reason) == (Status.DEGRADED, "Block sizes differ.")
 
 

@@ -18,8 +18,9 @@ from huggingface_hub import constants
 from deployments.defaults import furnish
 from deployments.models import Region
 from deployments.runtimes.kubernetes import connection
-from deployments.runtimes.kubernetes.check import RULES
 from deployments.runtimes.kubernetes.kubeconfig import read_kubeconfig
+from deployments.runtimes.kubernetes.permissions import RULES
+from deployments.runtimes.kubernetes.survey import survey_of
 from deployments.runtimes.local.tools import engine_libraries
 from tests.support.install import STANDIN
 from tests.support.waiting import wait_for
@@ -116,6 +117,8 @@ class Namespace:
     def url_of(self, endpoint):
         """This machine is the node, which routes to Services and does not know their names."""
         host = endpoint.split("/")[2].split(":")[0]
+        if not host.endswith(".svc"):
+            return endpoint
         return endpoint.replace(host, self.one("service", host.split(".")[0])["spec"]["clusterIP"])
 
     def _grant(self, kind, account, rules):
@@ -146,4 +149,5 @@ def cluster_workspace(db, namespace, model):
     connection.set_credentials(region, read_kubeconfig(namespace.kubeconfig))
     region.save()
     furnish(region, namespace.name)
+    wait_for(lambda: survey_of(region).hosts, 120)
     return region.workspaces.get_or_create(name="default")[0]

@@ -3,20 +3,16 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from deployments.disk import write_private
-from deployments.runtimes.logs import LogExcerpt, LogQuery, LogRun
+from deployments.runtimes.logs import LogExcerpt, LogQuery, LogRun, excerpt, readable
 
 _MARK = "──── started "
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _RECENT_BYTES = 256 << 10
 _SHOWN_BYTES = 1 << 20
 _SEARCHED_BYTES = 8 << 20
-_LONGEST_LINE = 4000
 
 
 def heading(started: str) -> str:
@@ -28,7 +24,7 @@ class Log:
     path: Path  # supervisor appends every run to it, and rotates it
 
     def recent_runs(self) -> list[str]:
-        text = _readable(_end_of(self.path, _RECENT_BYTES))
+        text = readable(_end_of(self.path, _RECENT_BYTES))
         return [run for run in re.split(f"(?={_MARK})", text) if run]
 
     def close_run(self) -> None:
@@ -43,13 +39,8 @@ class Log:
     def read(self, query: LogQuery) -> LogExcerpt:
         most = _SEARCHED_BYTES if query.search else _SHOWN_BYTES
         output = self._output(query.run, most)
-        is_cut = len(output) >= most
-        found = list(islice(_last_lines_first(_readable(output), query.search), query.lines + 1))
-        return LogExcerpt(
-            lines=[_shortened(line) for line in reversed(found[: query.lines])],
-            complete=not is_cut and len(found) <= query.lines,
-            has_restarted=self._copy(LogRun.PREVIOUS).exists(),
-        )
+        has_restarted = self._copy(LogRun.PREVIOUS).exists()
+        return excerpt(readable(output), query, len(output) >= most, has_restarted)
 
     def version(self, run: LogRun) -> object:
         if run != LogRun.CURRENT and self._copy(run).exists():
@@ -85,16 +76,3 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     except FileNotFoundError:
         return None
     return stat.st_size, stat.st_mtime_ns
-
-
-def _readable(output: bytes) -> str:
-    return _TERMINAL_CODES.sub("", output.decode(errors="replace"))
-
-
-def _last_lines_first(text: str, search: str) -> Iterator[str]:
-    wanted = search.lower()
-    return (line for line in reversed(text.splitlines()) if line and wanted in line.lower())
-
-
-def _shortened(line: str) -> str:
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"

@@ -4,22 +4,19 @@ It runs under supervisor and not in a task, so that it outlives a worker and can
 """
 
 import sys
-import time
 from pathlib import Path
 
 import msgspec
 
 from deployments.disk import write_private
-from deployments.errors import Interrupted, SetupError
+from deployments.errors import SetupError
 from deployments.runtimes.local.tools import engine_python
+from deployments.runtimes.retries import with_retries
 from deployments.units import show_size
 from deployments.weights.facts import ModelFacts
 from inference.config.pod import Device
 
 ORDER_FILE, STATE_FILE = "order.json", "state.json"
-
-# Between attempts, while the network is at fault. A quarter of an hour in all.
-_PAUSE_SECONDS = (2, 5, 10, 15, 30, *[60] * 14)
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -63,13 +60,7 @@ def prepare(folder: Path, hub_token: str | None) -> None:
         return State(python=str(python), model_path=model_path)
 
     try:
-        for pause in _PAUSE_SECONDS:
-            try:
-                return record(attempt())
-            except Interrupted as error:
-                record(State(f"{error} Trying again in {pause} s"))
-                time.sleep(pause)
-        record(attempt())
+        record(with_retries(attempt, lambda step: record(State(step))))
     except (SetupError, OSError) as error:
         record(State(error=str(error)))
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -16,7 +17,7 @@ from deployments import configs
 from deployments.disk import write_private
 from deployments.fit.resources import Capacity
 from deployments.home import Home
-from deployments.models import Pod, ResourceGroup, Role, Service
+from deployments.models import Pod, ResourceGroup, Role, Service, Vpc
 from deployments.models.services import REDIS_PORT
 from deployments.runtimes.interface import NOTHING_TO_PREPARE, Preparation, Process
 from deployments.runtimes.local import machine, preparer, tools
@@ -70,6 +71,18 @@ class LocalRuntime:
     def own_addresses(self) -> list[str]:
         return ["127.0.0.0/8", *(f"{address}/32" for address in machine.addresses())]
 
+    def vpc_addresses(self, vpc: Vpc) -> list[str]:
+        return [vpc.cidr]
+
+    def trusted_proxies(self) -> Sequence[str]:
+        return settings.KEEPWARM_TRUSTED_PROXIES
+
+    def reach(self, url: str) -> str:
+        return url
+
+    def maintain(self, service: Service) -> list[str]:
+        return []
+
     def prepare(self, service: Service, role: Role) -> Preparation:
         program = self._program(service, PREPARATIONS[role])
         if order := preparer.order_for(service, role):
@@ -80,7 +93,8 @@ class LocalRuntime:
     def processes(self, service: Service) -> dict[str, Process]:
         found = {}
         for program in self._supervisor.running():
-            if program.folder.parent == self._folder(service):
+            is_pod = program.folder.name not in PREPARATIONS.values()
+            if is_pod and program.folder.parent == self._folder(service):
                 run = program.last_run()
                 seconds = time.time() - run.starts_at if run.number else 0
                 found[program.folder.name] = Process(max(1, run.number), seconds)
@@ -120,6 +134,9 @@ class LocalRuntime:
 
     def remove(self, service: Service) -> None:
         shutil.rmtree(self._folder(service), ignore_errors=True)
+
+    def has_snapshot(self, service: Service) -> bool:
+        return self._snapshot_path(service).exists()
 
     def write_snapshot(self, service: Service, snapshot: bytes) -> None:
         write_private(self._snapshot_path(service), snapshot)
