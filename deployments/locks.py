@@ -49,8 +49,11 @@ def _in_database(number: int, wait: bool) -> Iterator[bool]:
         try:
             yield True
         finally:
-            with suppress(Error), connection.cursor() as cursor:  # else it has ended already
-                cursor.execute("SELECT pg_advisory_unlock(%s)", [number])
+            try:
+                with connection.cursor() as cursor:
+                    cursor.execute("SELECT pg_advisory_unlock(%s)", [number])
+            except Error:
+                connection.close()  # which ends the lock too, if it has not ended
 
 
 @contextmanager

@@ -57,6 +57,7 @@ def _server(name, port, command, *folders):
         "command": command,
         "workingDir": "/tmp",
         "volumeMounts": mounts,
+        "resources": {"requests": {"cpu": "200m"}},  # with none, busy neighbours starve it
         "readinessProbe": {"tcpSocket": {"port": port}, "periodSeconds": 1},
     }
     pod = {"containers": [container], "volumes": volumes, "securityContext": {"runAsUser": NOBODY}}
