@@ -3,11 +3,10 @@
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
-from django.db import OperationalError, connection
 
 from console.access import first_administrator
 from console.launch import first_region
-from console.launch.schema import is_schema_behind, require_known_schema
+from console.launch.schema import connect, is_schema_behind, require_known_schema
 from console.passwords import new_password
 from deployments.defaults import create_default_places
 from deployments.disk import require_disk
@@ -25,7 +24,7 @@ def prepare_database() -> User:
     home = settings.HOME
     if home.has_folder:
         require_disk(home.path, 64 * MIB, "Keepwarm's data", "KEEPWARM_HOME")
-    _connect()
+    connect()
     with lock(SCHEMA, wait=True):
         require_known_schema()
         if is_schema_behind():
@@ -42,13 +41,6 @@ def prepare_database() -> User:
 def first_password(administrator: User) -> str | None:
     administrator.refresh_from_db()
     return None if administrator.has_usable_password() else new_password(administrator)
-
-
-def _connect() -> None:
-    try:
-        connection.ensure_connection()
-    except OperationalError as error:
-        raise SetupError(f"Cannot open the database. Check DATABASE_URL.\n{error}") from None
 
 
 def _require_no_console() -> None:

@@ -76,7 +76,7 @@ def test_a_restart_an_upgrade_and_a_failed_upgrade_fail_no_request(tmp_path, cod
             assert install.process.wait(60) == 0
             install.environment["HF_TOKEN"] = "hf_set_meanwhile"
             install.up()
-            assert install.processes("worker")[0].environ()["HF_TOKEN"] == "hf_set_meanwhile"
+            assert install.processes("web")[0].environ()["HF_TOKEN"] == "hf_set_meanwhile"
             assert install.processes("bot-router-1") == router
 
             upgrade(code)
