@@ -1,5 +1,6 @@
 """The chart, installed: two web replicas, two workers and a beat, on PostgreSQL."""
 
+import contextlib
 import json
 import re
 import sys
@@ -12,7 +13,7 @@ from tests.standin.model import write_model
 from tests.support.chart import helm, host_volumes, start_servers
 from tests.support.cluster import EMPTY_IMAGE, host_settings, kubectl
 from tests.support.install import Deployed, ask
-from tests.support.waiting import wait_for
+from tests.support.waiting import listens, wait_for
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(1500)]
 
@@ -67,20 +68,32 @@ class Release:
                 "Host": f"keepwarm.{self.namespace.name}.svc",
                 "Connection": "close",  # or an upgrade could end the replica behind a kept one
             },
-            trust_env=False,
+            transport=httpx2.HTTPTransport(retries=8),  # the node learns of new pods a little late
             timeout=120,
         )
 
     def get(self, path):
         return self.api.get(f"{self.url}/{path}").raise_for_status().json()
 
+    def deploy(self, **spec):
+        """A replica refuses until it has read the nodes, which a busy cluster may delay."""
+        replies = []
+
+        def accepted():
+            replies.append(self.api.post("", json=spec))
+            return replies[-1].status_code == 201
+
+        with contextlib.suppress(TimeoutError):
+            wait_for(accepted, 90, 2)
+        assert replies[-1].status_code == 201, replies[-1].text
+
     def client_of(self, service):
         client = service.client()
         name = client.base_url.host.split(".")[0]
         found = json.loads(kubectl("get", "-n", self.services, "service", name, "-o", "json"))
-        return client.with_options(
-            base_url=client.base_url.copy_with(host=found["spec"]["clusterIP"])
-        )
+        url = client.base_url.copy_with(host=found["spec"]["clusterIP"])
+        wait_for(lambda: listens(url.host, url.port), 120)
+        return client.with_options(base_url=url)
 
 
 @pytest.fixture
@@ -122,8 +135,7 @@ def test_its_console_deploys_a_service_and_still_runs_it_after_an_upgrade(releas
     assert signs_in_across_replicas(release, password)
 
     write_model(model := tmp_path / "models" / "tiny")
-    created = release.api.post("", json={"name": "bot", "model": str(model)})
-    assert created.status_code == 201, created.text
+    release.deploy(name="bot", model=str(model))
     service = Deployed(release, "bot")
     service.wait("Running", 400)
     assert ask(release.client_of(service), "bot")
@@ -133,6 +145,7 @@ def test_its_console_deploys_a_service_and_still_runs_it_after_an_upgrade(releas
     release.values["region"]["settings"]["trusted_proxies"] = ["10.9.0.0/16"]
     release.values["web"] = release.values["worker"] = {"replicas": 1}
     release.helm("upgrade")
+    wait_for(lambda: len(release.pods("web")) == 1, 200, 1)
     assert release.namespace.file_in("keepwarm-key", "secret-key") == key
     assert workers.isdisjoint(pod["metadata"]["uid"] for pod in release.pods("worker"))
     assert release.get("regions/cluster/")["settings"]["trusted_proxies"] == ["10.9.0.0/16"]
