@@ -90,11 +90,14 @@ class Endpoint:
     def _measure(self, mode: str, case: _Case) -> Iterator[Figure]:
         """Each request is new to every cache. Where it can be a hit, it is then sent again."""
         through, direct, hits = [], [], []
+        is_cached = mode != "off" and case.path not in _NEVER_CACHED
+        # To mask an answer, the router asks the pod for the whole of it.
+        as_the_router_asks = {"stream": False} if is_cached and mode == "masking" else {}
         for _ in range(self._rounds * (3 if case.size is SMALL else 1)):
-            direct.append(self._pod.post(case.path, case.body())[0])
+            direct.append(self._pod.post(case.path, case.body() | as_the_router_asks)[0])
             body = case.body()
-            through.append(self._send(case.path, body, "" if mode == "off" else "fwd="))
-            if mode != "off" and case.path not in _NEVER_CACHED:
+            through.append(self._send(case.path, body, "fwd=" if is_cached else ""))
+            if is_cached:
                 hits.append(self._send(case.path, body, "; hit"))
         name, kind = f"{mode}, {case.name}", "cache off" if mode == "off" else "not a hit"
         yield _figure(case.size, kind, name, through, statistics.median(direct))
@@ -114,7 +117,7 @@ class Endpoint:
     def _send(self, path: str, body: Body, expected: str) -> _Cost:
         before = self._processor_seconds()
         seconds, status = self._router.post(path, body)
-        if expected not in status and path not in _NEVER_CACHED:
+        if expected not in status:
             raise RuntimeError(f"{path} has the Cache-Status {status!r}, without {expected!r}.")
         return _Cost(seconds, self._processor_seconds() - before)
 
