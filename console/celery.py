@@ -10,7 +10,7 @@ app = Celery("keepwarm", include=["deployments.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()
 # By itself Celery connects to the database anew for each task, and a sweep comes every second.
-app.add_defaults({"CELERY_DB_REUSE_MAX": sys.maxsize})
+app.add_defaults(lambda: {"CELERY_DB_REUSE_MAX": sys.maxsize})
 
 
 @worker_init.connect
