@@ -66,7 +66,7 @@ def _collect(service: Service, pods: Sequence[Pod]) -> list[_Answer]:
     earlier, secret = _readings(pods), service.secret
     urls = {pod: url_of(pod) for pod in pods}
     with ThreadPoolExecutor(max_workers=16) as pool:  # so that a frozen one delays no other
-        asked = pool.map(lambda call: _ask(*call, urls[call[0]], secret), calls)
+        asked = pool.map(lambda call: _ask(call[0], call[1], urls[call[0]], secret), calls)
         answers = list(filter(None, asked))
     if news := [each for each in answers if _is_news(earlier.get(each.source), each.sample)]:
         _record(service, news, earlier)

@@ -17,6 +17,7 @@ def file_of(
         "maxmemory": memory,
         "maxmemory-policy": "noeviction",
         "save": '""',
+        "hz": 3,  # its rounds of upkeep are nearly all that an idle one does
         **(more or {}),
     }
     return "".join(f"{name} {value}\n" for name, value in settings.items()).encode()
@@ -33,4 +34,4 @@ def shard_settings(shards: int, in_cluster: Mapping[str, object]) -> dict[str, o
         "cluster-node-timeout": _DAY_MS,
         **in_cluster,
     }
-    return {"maxmemory-policy": "volatile-lfu", **(cluster if shards > 1 else {})}
+    return {"maxmemory-policy": "volatile-lfu", "hz": 10, **(cluster if shards > 1 else {})}
