@@ -19,6 +19,7 @@ _HAND_OVER_SECONDS: dict[Device, float] = {"cpu": 0.005, "cuda": 0.05}
 _MIN_PULLS = 3
 _PULL_MEMORY_SECONDS = 600
 _SLOWEST_BYTES_A_SECOND = 100e6
+_FASTEST_BYTES_A_SECOND = 20e9  # assumed until pulls have been timed
 
 
 class Costs:
@@ -26,13 +27,14 @@ class Costs:
         self._hand_over = _HAND_OVER_SECONDS[device]
         self._block_tokens = block_tokens
         self._block_bytes = block_bytes
-        self._computed: deque[float] = deque(maxlen=32)  # seconds a block
+        # Seconds a block, by the step's size, so that many short steps do not hide the long ones.
+        self._computed: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=32))
         # (when, seconds a block), by size, since large pulls use more connections than small ones.
         self._pulled: dict[int, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=7))
 
     def record_step(self, tokens: int, seconds: float) -> None:
         if tokens >= _MIN_STEP_TOKENS:
-            self._computed.append(seconds / tokens * self._block_tokens)
+            self._computed[_size_class(tokens)].append(seconds / tokens * self._block_tokens)
 
     def record_pull(self, blocks: int, seconds: float, now: float) -> None:
         self._pulled[_size_class(blocks)].append((now, seconds / blocks))
@@ -43,8 +45,9 @@ class Costs:
             return True
         pulls = self._pulled[_size_class(blocks)]
         recent = [rate for when, rate in pulls if now - when < _PULL_MEMORY_SECONDS]
-        pulling = blocks * statistics.median(recent) if len(recent) >= _MIN_PULLS else 0
-        return pulling + self._hand_over < computing
+        hoped = self._block_bytes / _FASTEST_BYTES_A_SECOND
+        rate = statistics.median(recent) if len(recent) >= _MIN_PULLS else hoped
+        return blocks * rate + self._hand_over < computing
 
     def patience_seconds(self, blocks: int) -> float:
         """How long a pull may take: little more than computing the blocks would."""
@@ -52,10 +55,11 @@ class Costs:
         return STALL_SECONDS + (self._computing_seconds(blocks) or slowest)
 
     def _computing_seconds(self, blocks: int) -> float | None:
-        # The lower quartile leaves out steps that were slow for reasons of their own.
-        rates = sorted(self._computed)
-        return blocks * rates[len(rates) // 4] if rates else None
+        # The lower quartile leaves out steps that were slow for reasons of their own. The quickest
+        # size has the least of a step's overhead, which a pull does not save.
+        rates = [sorted(steps)[len(steps) // 4] for steps in self._computed.values()]
+        return blocks * min(rates) if rates else None
 
 
-def _size_class(blocks: int) -> int:
-    return blocks.bit_length() // 2
+def _size_class(count: int) -> int:
+    return count.bit_length() // 2

@@ -56,3 +56,16 @@ def test_a_pull_may_take_little_longer_than_computing():
 def test_a_fast_gpu_pulls_only_long_prompts(blocks, expected):
     costs = costs_of(compute_ms=1.9, pull_ms=0.9, blocks=blocks, device="cuda")
     assert costs.favours_pull(blocks, now=1) is expected
+
+
+def test_a_fast_gpu_does_not_try_a_pull_that_no_network_could_make_pay():
+    costs = costs_of(compute_ms=1.9, pull_ms=0, pulls=0, device="cuda")
+    assert not costs.favours_pull(31, now=0)
+    assert costs.favours_pull(127, now=0)
+
+
+def test_the_overhead_of_short_steps_does_not_make_a_gpu_look_slow():
+    costs = costs_of(compute_ms=1.9, pull_ms=1.2, blocks=31, device="cuda")
+    for _ in range(100):
+        costs.record_step(200, 0.05)
+    assert not costs.favours_pull(31, now=1)
