@@ -76,6 +76,8 @@ class Runs:
     def _note_exits(self, instance: Manifest | None, found: list[Manifest]) -> None:
         workload = self._workload
         uid = instance["metadata"]["uid"] if instance else ""
+        if instance and uid != workload.instance and not instances.active_container(instance):
+            uid = ""  # one that is replaced before it has begun is no failed start
         if uid != workload.instance:
             if workload.instance:
                 former = _with_uid(found, workload.instance)
