@@ -9,6 +9,7 @@ import pytest
 from deployments import actions, keys
 from deployments.models import Role, Status
 from deployments.runtimes.kubernetes.kinds import KINDS
+from deployments.runtimes.kubernetes.settings import settings_of
 from tests.standin.engine import ANSWER
 from tests.standin.model import write_embedder
 from tests.support.install import ask, steady_traffic
@@ -108,8 +109,8 @@ def test_no_request_fails_through_scaling_an_update_and_the_loss_of_a_pod_and_a_
     assert "Inherited" in namespace.kubectl("logs", instances(namespace, Role.INFERENCE)[0])
 
 
-def test_a_public_service_sees_its_callers_address_and_comes_back_after_a_stop(
-    deploy, client_of, namespace
+def test_a_public_service_sees_callers_through_a_proxy_and_comes_back_after_a_stop(
+    deploy, client_of, namespace, change_region
 ):
     service = deploy(network={"public": True}, context_cache={"enabled": False})
     service = reconcile_to(service, Status.RUNNING)
@@ -118,11 +119,16 @@ def test_a_public_service_sees_its_callers_address_and_comes_back_after_a_stop(
     client = client_of(service)
     assert ask(client, "bot", max_tokens=64) == ANSWER
 
+    proxied = client.with_options(default_headers={"X-Forwarded-For": "192.0.2.7"})
     service.security_group.sources = ["192.0.2.0/24"]
     service.security_group.save()
     service = reconcile_to(service, Status.RUNNING)
-    with pytest.raises(openai.PermissionDeniedError, match=f"does not admit {node}"):
-        ask(client, "bot")
+    with pytest.raises(openai.PermissionDeniedError, match="does not admit"):
+        ask(proxied, "bot")
+    # The node's own calls reach a pod from an address of the node in the pods' range.
+    change_region(trusted_proxies=[node, *settings_of(service.workspace.region).pod_cidrs])
+    service = reconcile_to(service, Status.RUNNING)
+    assert ask(proxied, "bot", max_tokens=64) == ANSWER
 
     service = reconcile_to(actions.stop(service), Status.STOPPED)
     assert not namespace.get("deployments")
