@@ -7,6 +7,7 @@ the token that opens a turn therefore gives the same tokens piece by piece as it
 import functools
 import itertools
 import sys
+import time
 from collections.abc import Callable
 
 import msgspec
@@ -15,6 +16,8 @@ from tokenizers import CompiledTokenizer
 from inference.index import ROOT_HASH, block_hashes, block_id
 
 MEMORY_BYTES = 128 * 2**20
+# Or prompts that never come again would fill all of that, over hours.
+GENERATION_SECONDS = 300
 _OPENING_CHARACTERS = 64
 _TURN_BYTES = 500
 _BLOCK_BYTES = 56
@@ -80,6 +83,7 @@ class Prefixes:
         self._old: dict[_Key, _Turn] = {}
         self._young_bytes = 0
         self._generation_bytes = memory_bytes // 2
+        self._young_since = time.monotonic()
 
     def of_text(self, text: str, salt: str, lead: Lead = ()) -> Prompt:
         self.check_text(text)
@@ -124,8 +128,10 @@ class Prefixes:
 
     def _learn(self, key: _Key, before: _Turn, salt: str) -> _Turn:
         turn = self._old.pop(key, None) or self._hash(key[1], before, salt)
-        if self._young_bytes + turn.size > self._generation_bytes:
-            self._old, self._young, self._young_bytes = self._young, {}, 0
+        now, is_full = time.monotonic(), self._young_bytes + turn.size > self._generation_bytes
+        if is_full or now > self._young_since + GENERATION_SECONDS:
+            self._old, self._young = self._young, {}
+            self._young_bytes, self._young_since = 0, now
         self._young[key] = turn
         self._young_bytes += turn.size
         return turn

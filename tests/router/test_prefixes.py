@@ -1,3 +1,4 @@
+import time
 import tracemalloc
 
 import pytest
@@ -7,7 +8,7 @@ from minijinja import TemplateError
 from tokenizers import AddedToken, Tokenizer
 
 from inference.index import PodInfo, block_hashes, block_id
-from router.prompts.prefixes import Prefixes, turn_marker
+from router.prompts.prefixes import GENERATION_SECONDS, Prefixes, turn_marker
 from router.prompts.template import ChatTemplate
 from tests.standin.model import END, TURN, write_model
 from tests.support.routers import fresh_text
@@ -39,6 +40,19 @@ def test_remembered_turns_give_the_blocks_of_the_whole_text(encode, edits, memor
         tokens, prompt = [*lead, *encode(text)], prefixes.of_text(text, salt, lead)
         assert prompt.tokens == len(tokens)
         assert prompt.blocks == [block_id(h) for h in block_hashes(tokens, 4, salt)]
+
+
+def test_a_turn_is_forgotten_once_it_has_long_gone_unused(encode, monkeypatch):
+    asked, now = [], 0
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    prefixes = Prefixes(lambda text: asked.append(text) or encode(text), TURN, 4, 10**6)
+    prefixes.of_text("once", "a")
+    for _ in range(4):
+        now += GENERATION_SECONDS + 1
+        for text in (f"new at {now}", "often"):
+            prefixes.of_text(text, "a")
+    prefixes.of_text("once", "a")
+    assert (asked.count("once"), asked.count("often")) == (2, 1)
 
 
 def test_only_a_chats_new_turns_are_tokenised(encode):
