@@ -4,10 +4,12 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
+from urllib.parse import urlsplit
 
 from django.template.loader import render_to_string
 
 from deployments.models import Service
+from deployments.runtimes.kubernetes.names import named_in
 from deployments.weights.facts import ModelFacts
 
 
@@ -28,6 +30,15 @@ def endpoint_python(service: Service) -> str:
     }
     is_openai = service.model.task != "classify"
     return render_to_string(f"examples/{'openai' if is_openai else 'plain'}.txt", context).strip()
+
+
+def port_forward(service: Service) -> str | None:
+    """For an endpoint whose name only the cluster knows."""
+    endpoint = urlsplit(service.endpoint)
+    if not service.workspace.region.is_cluster or endpoint.hostname != service.address:
+        return None
+    name, namespace = named_in(service.endpoint)
+    return f"kubectl -n {namespace} port-forward service/{name} {endpoint.port}"
 
 
 def _sample_call(model: ModelFacts) -> tuple[str, dict[str, object]]:

@@ -16,7 +16,6 @@ from deployments.administration.regions import Regions
 from deployments.administration.resource_groups import ResourceGroups, read_cores, write_cores
 from deployments.administration.workspaces import Members, Workspaces
 from deployments.fit.quota import TITLES, QuotaLine
-from deployments.fit.resources import counted
 from deployments.ledger import whole_of
 from deployments.models import Membership, Region
 from deployments.spec import PARSER_CHOICES, flatten
@@ -41,15 +40,12 @@ def _cores(numbers: Collection[int]) -> str:
 
 def _of_capacity(show: Callable[[Values], object], region: Values) -> object:
     capacity = region["capacity"]
-    return "Unknown" if capacity["trouble"] and not capacity["nodes"] else show(capacity)
+    return "" if capacity["trouble"] and not capacity["nodes"] else show(capacity)
 
 
-def _runtime(region: Values) -> str:
+def _nodes(region: Values) -> object:
     nodes = region["capacity"]["nodes"]
-    if nodes is None:
-        return "This machine"
-    state = "unreachable" if region["capacity"]["trouble"] else counted(nodes, "node")
-    return f"Kubernetes, {state}"
+    return "Unreachable" if region["capacity"]["trouble"] else 1 if nodes is None else nodes
 
 
 def _all_cores(capacity: Values) -> object:
@@ -138,7 +134,7 @@ REGIONS = Resource(
     icon="world",
     columns={
         "Title": lambda row: row["title"],
-        "Runtime": _runtime,
+        "Nodes": _nodes,
         "Cores": partial(_of_capacity, _all_cores),
         "RAM": partial(_of_capacity, lambda capacity: show_size(capacity["memory"])),
         "GPUs": partial(_of_capacity, lambda capacity: len(capacity["gpus"]) or "None"),

@@ -5,10 +5,12 @@ from typing import Any
 
 from django import template
 
+from console.examples import port_forward
 from deployments.proposals import name_for_clone
 
 register = template.Library()
 register.filter(name_for_clone)
+register.filter(port_forward)
 
 # Titles by page name.
 _TABS = {

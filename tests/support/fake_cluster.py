@@ -1,6 +1,7 @@
 """A cluster's API as far as regions read it, with nodes that the real test cluster cannot have."""
 
 import json
+import threading
 
 import httpx2
 import pytest
@@ -98,4 +99,7 @@ def fake_cluster(monkeypatch):
 
     monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", handle)
     monkeypatch.setattr(survey, "_PATIENCE_SECONDS", 60)  # for a busy machine
-    return cluster
+    yield cluster
+    for thread in threading.enumerate():
+        if thread.name == "survey":
+            thread.join()

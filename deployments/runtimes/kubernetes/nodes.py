@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from deployments.fit.resources import Amount, Capacity, Gpu, Node, Room
 from deployments.models import Region, ResourceGroup, Service
+from deployments.runtimes.interface import RegionTrouble
 from deployments.runtimes.kubernetes.settings import settings_of
 from deployments.runtimes.kubernetes.survey import Host, Owner, Quantities, survey_of
 from deployments.units import MIB
@@ -55,15 +56,14 @@ def room(
 
 
 def node_addresses(region: Region) -> list[str]:
-    """Empty if the cluster has not been seen."""
-    return sorted({address for host in survey_of(region).hosts for address in host.addresses})
+    return sorted({address for host in _seen_hosts(region) for address in host.addresses})
 
 
 def pod_cidrs(region: Region) -> list[str]:
     """Empty if neither the region's settings nor the nodes name any."""
     if given := settings_of(region).pod_cidrs:
         return sorted(given)
-    return sorted({cidr for host in survey_of(region).hosts for cidr in host.pod_cidrs})
+    return sorted({cidr for host in _seen_hosts(region) for cidr in host.pod_cidrs})
 
 
 def hosts_for(group: ResourceGroup, hosts: Iterable[Host], zone: str = "") -> list[Host]:
@@ -110,6 +110,14 @@ def capacity_of(hosts: Sequence[Host], group: ResourceGroup, trouble: str = "") 
         nodes=len(hosts),
         trouble=trouble,
     )
+
+
+def _seen_hosts(region: Region) -> Sequence[Host]:
+    """Never none for want of an answer, or a security group would shut its callers out."""
+    survey = survey_of(region)
+    if survey.trouble and not survey.hosts:
+        raise RegionTrouble(survey.trouble, is_refusal=False)
+    return survey.hosts
 
 
 def _selected(group: ResourceGroup, hosts: Iterable[Host]) -> list[Host]:

@@ -67,7 +67,7 @@ class _Surveyor:
                 return self._latest
             if not (self._reading and self._reading.is_alive()):
                 self._began = now
-                self._reading = threading.Thread(target=self._read, daemon=True)
+                self._reading = threading.Thread(target=self._read, name="survey", daemon=True)
                 self._reading.start()
             reading = self._reading
         patience = _PATIENCE_SECONDS
