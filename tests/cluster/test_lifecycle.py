@@ -50,7 +50,7 @@ def test_keys_figures_logs_the_playground_and_the_result_cache_work_and_deleting
     service = reconcile_to(deploy(result_cache=cache), Status.RUNNING)
     client = client_of(service)
 
-    wait_for(lambda: "; hit" in cache_status(client), 120)
+    reconcile_until(service, lambda _: "; hit" in cache_status(client))
     receipt = root.send("post", f"{API}result-cache/invalidate/").json()
     assert receipt["generation"] > 0
     reconcile_to(service, Status.RUNNING)

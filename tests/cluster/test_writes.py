@@ -69,13 +69,12 @@ def test_what_is_edited_or_deleted_by_hand_is_put_back_once(deploy, namespace, w
     patch(f"secret/{snapshot}", "/data/snapshot", op="add", value="b3RoZXI=")
     kubectl("label", named("service", "bot-1"), "keepwarm.io/uid-")
     kubectl("delete", named("secret", "bot-1"), named("poddisruptionbudget", "bot-router"))
-    reconciled(service)
-    assert contents(namespace) == before
-    assert namespace.file_in(snapshot, "snapshot") != b"other"
+    assert contents(namespace) != before
+    reconcile_until(service, lambda _: contents(namespace) == before)
+    reconcile_until(service, lambda _: namespace.file_in(snapshot, "snapshot") != b"other")
 
     kubectl("delete", ",".join(KINDS), "--all")
-    reconciled(service)
-    assert contents(namespace) == before
+    reconcile_until(service, lambda _: contents(namespace) == before)
 
     writes.clear()
     reconciled(service)

@@ -130,7 +130,7 @@ def _pod_spec(pod: Pod, name: str, blueprint: Blueprint, settings: ClusterSettin
 
 
 def _container(name: str, program: Program, volumes: list[Volume]) -> Manifest:
-    variables = {
+    variables: dict[str, Manifest] = {
         # The user may be in no /etc/passwd.
         "HOME": {"value": "/tmp"},
         "USER": {"value": "keepwarm"},
