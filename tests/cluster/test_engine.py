@@ -108,9 +108,9 @@ def test_a_prefix_computed_in_one_pod_is_pulled_by_the_other(service, namespace)
         prompt = fresh_prompt()
         for pod in (first, first, second):
             pod.first_token("bot", prompt, "salt")
-        return second.counters().peer
+        return second.counters().peer >= 5 * BLOCK
 
-    assert wait_for(pulled, 300) >= 5 * BLOCK
+    wait_for(pulled, 300)
     wait_for(lambda: service.get("metrics/")["prompt_tokens"]["peer"] >= 5 * BLOCK, 120, 0.5)
 
 
