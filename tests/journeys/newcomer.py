@@ -68,16 +68,20 @@ class Newcomer:
         """The Python of the tests' engine, in a place that they may read."""
         if not self._become:
             return python
-        source, target = python.parent.parent, self.home / "borrowed-engine"
+        source, target = python.parent.parent.resolve(), self.home / "borrowed-engine"
         for folder, _, names in source.walk():
             (copy := target / folder.relative_to(source)).mkdir()
             for name in names:
                 if (folder / name).is_symlink():
-                    pointed = str((folder / name).readlink())
+                    pointed = str((folder / name).resolve())  # it may lead through root's home
                     (copy / name).symlink_to(pointed.replace(str(source), str(target)))
                 else:
                     _share(folder / name, copy / name)
-        return target / python.relative_to(source)
+        (target / "pyvenv.cfg").unlink()  # a hard link, which must not be written through
+        (target / "pyvenv.cfg").write_text(f"home = {python.resolve().parent}\n")
+        borrowed = target / "bin" / python.name
+        self._run(borrowed, "-c", "import msgspec")
+        return borrowed
 
     def _program(self, environment):
         """`keepwarm`, run as them."""

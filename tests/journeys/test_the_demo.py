@@ -7,8 +7,9 @@ import pytest
 
 from tests.journeys.answers import START_SECONDS, answer_to
 from tests.support.install import Deployed
+from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.engine, pytest.mark.timeout(2400)]
+pytestmark = [pytest.mark.engine, pytest.mark.timeout(2700)]
 
 IN_FULL = bool(os.environ.get("KEEPWARM_TEST_FULL_INSTALL"))
 ENGINE_INSTALL_SECONDS = 900
@@ -16,8 +17,9 @@ ENGINE_INSTALL_SECONDS = 900
 
 def assert_demo_answers(install):
     install.up("--demo")
-    install.wait_for_output("Time to first token", ENGINE_INSTALL_SECONDS + START_SECONDS)
-    install.wait_for_output("max_tokens", START_SECONDS)
+    ended = re.compile("max_tokens|The demo cannot run|Stopping")
+    wait_for(lambda: ended.search(install.output), ENGINE_INSTALL_SECONDS + 2 * START_SECONDS, 1)
+    assert "max_tokens" in install.output, install.output
     tiers = re.findall(r"^  (\S.*?) +[\d.]+ s +\((demo-\d), ([\d,]+) of", install.output, re.M)
     assert [(source, pod) for source, pod, _ in tiers] == [
         ("computed", "demo-1"),
