@@ -56,7 +56,9 @@ class Release:
 
     def logs(self):
         ours = "--selector=app.kubernetes.io/name=keepwarm"
-        return self.namespace.kubectl("logs", ours, "--all-containers", "--ignore-errors")
+        return self.namespace.kubectl(
+            "logs", ours, "--all-containers", "--ignore-errors", "--tail=60"
+        )
 
     def connect(self):
         address = self.namespace.one("service", "keepwarm")["spec"]["clusterIP"]
@@ -79,13 +81,13 @@ class Release:
         """A replica refuses until it has read the nodes, which a busy cluster may delay."""
         replies = []
 
-        def accepted():
+        def is_settled():
             replies.append(self.api.post("", json=spec))
-            return replies[-1].status_code == 201
+            return replies[-1].status_code not in (400, 503)
 
         with contextlib.suppress(TimeoutError):
-            wait_for(accepted, 90, 2)
-        assert replies[-1].status_code == 201, replies[-1].text
+            wait_for(is_settled, 90, 2)
+        assert replies[-1].status_code == 201, replies[0].text + self.logs()
 
     def client_of(self, service):
         client = service.client()
