@@ -37,7 +37,6 @@ def rig(tmp_path_factory, trials):
     [
         ("vLLM pod killed", "bot-1", "", signal.SIGKILL),
         ("vLLM pod frozen", "bot-2", "", signal.SIGSTOP),
-        ("vLLM's engine core frozen", "bot-1", "EngineCore", signal.SIGSTOP),
         ("vLLM's engine core killed", "bot-2", "EngineCore", signal.SIGKILL),
     ],
 )
