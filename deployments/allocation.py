@@ -45,11 +45,16 @@ def room_for_pods(service: Service, pods: Sequence[Pod]) -> int:
     inference = sum((pod.amount for pod in pods if pod.role == Role.INFERENCE), Amount())
     others = sum((pod.amount for pod in pods if pod.role != Role.INFERENCE), Amount())
     room = room_in(service.resource_group, but=service)
-    if service.resource_group.region.is_cluster and (room.obstacle or room.capacity.trouble):
-        # No node is seen, which retiring a pod would not cure. Kubernetes will say what is wrong.
-        return service.spec.replicas
-    placed = sum(pod.role == Role.INFERENCE and pod.amount != Amount() for pod in pods)
-    return room.after(inference + (others | service.beside_pods)).holds(service.sizing.pod, placed)
+    pod, replicas = service.sizing.pod, service.spec.replicas
+    if service.resource_group.region.is_cluster and (
+        room.obstacle
+        or room.capacity.trouble
+        or room.after(service.beside_pods).holds(pod) < replicas
+    ):
+        # Nodes are unseen or cordoned, which retiring pods would not cure. Kubernetes will say so.
+        return replicas
+    placed = sum(each.role == Role.INFERENCE and each.amount != Amount() for each in pods)
+    return room.after(inference + (others | service.beside_pods)).holds(pod, placed)
 
 
 def free_addresses(vswitch: VSwitch, wanted: int, besides: Iterable[str] = ()) -> list[str]:

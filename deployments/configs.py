@@ -170,7 +170,8 @@ def _cluster_settings(service: Service, role: str) -> bytes:
     """What goes into a pod's manifest, from its region and resource group above all."""
     group = service.resource_group
     settings = settings_of(group.region)
-    models = settings.model_cache.model_dump(), settings.model_roots
+    # The router's image also downloads the models.
+    models = settings.model_cache.model_dump(), settings.model_roots, settings.router.model_dump()
     container, more = {
         Role.INFERENCE: (settings.gpu if service.sizing.gpus else settings.cpu, models),
         Role.EMBEDDER: (settings.cpu, models),

@@ -15,7 +15,7 @@ from deployments.defaults import furnish
 from deployments.errors import Refused
 from deployments.fit.resources import Capacity
 from deployments.ledger import whole_of
-from deployments.models import Region, SecurityGroup, VSwitch, Workspace
+from deployments.models import Region, SecurityGroup, Service, VSwitch, Workspace
 from deployments.runtimes.kubernetes import connection
 from deployments.runtimes.kubernetes.kubeconfig import Credentials, read_kubeconfig
 from deployments.runtimes.kubernetes.settings import ClusterSettings
@@ -100,6 +100,7 @@ class Regions(Kind[User, Region, RegionSettings]):
         wanted = settings.settings or ClusterSettings()
         row.cluster_settings = wanted.model_dump(mode="json", exclude_defaults=True)
         if credentials:
+            _require_same_cluster(row, credentials)
             connection.set_credentials(row, credentials)
         if not row.pk:
             _add_cluster(row, credentials, settings.namespace)
@@ -137,6 +138,17 @@ def _store_local(row: Region, settings: RegionSettings) -> None:
     row.save()
     if is_new:
         furnish(row, network=django_settings.HOME.network)
+
+
+def _require_same_cluster(row: Region, credentials: Credentials) -> None:
+    """Or the services' pods would run on in the former one, with no way to stop them."""
+    has_services = row.pk and Service.objects.filter(workspace__region=row).exists()
+    if has_services and connection.is_another_cluster(row, credentials):
+        raise Refused.field(
+            "kubeconfig",
+            f"This is for another cluster, and region {row} has services at "
+            f"{connection.server_of(row)}. Add it as a region of its own.",
+        )
 
 
 def _add_cluster(row: Region, credentials: Credentials | None, namespace: str | None) -> None:

@@ -62,6 +62,8 @@ class Workspaces(Kind[User, Workspace, WorkspaceSettings]):
     def _new(self, settings: WorkspaceSettings) -> Workspace:
         first = Region.objects.order_by("pk").first()
         region = place_named(Region.objects, "region", settings.region or str(first or "region"))
+        if region.is_cluster and not settings.name[-1].isalnum():  # it becomes a label's value
+            raise Refused.field("name", "On a cluster, end it with a letter or a digit.")
         return Workspace(name=settings.name, region=region)
 
     def _store(self, row: Workspace, settings: WorkspaceSettings) -> None:

@@ -26,6 +26,19 @@ def deploy(cluster_workspace, model):
 
 
 @pytest.fixture
+def writes(monkeypatch):
+    made, send = [], httpx2.Client.send
+
+    def recording(client, request, **options):
+        if request.method != "GET" and request.url.scheme == "https":
+            made.append(f"{request.method} {request.url.path}")
+        return send(client, request, **options)
+
+    monkeypatch.setattr(httpx2.Client, "send", recording)
+    return made
+
+
+@pytest.fixture
 def change_region(cluster_workspace):
     def change(container=None, **changes):
         region = cluster_workspace.region

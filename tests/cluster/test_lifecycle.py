@@ -43,7 +43,7 @@ def cache_status(client):
 
 
 def test_keys_figures_logs_the_playground_and_the_result_cache_work_and_deleting_leaves_nothing(
-    deploy, client_of, namespace, root, model
+    deploy, client_of, namespace, root, model, writes
 ):
     embedder = str(write_embedder(Path(model).with_name("embedder")))
     cache = {"enabled": True, "shards": 2, "match": "semantic", "embedder": embedder}
@@ -69,6 +69,12 @@ def test_keys_figures_logs_the_playground_and_the_result_cache_work_and_deleting
     log = root.get(f"{API}pods/bot-1/log/").json()
     assert "listens" in log["runs"][0]
     assert "inference.engine.server" in log["command"]
+
+    def wrote_nothing(seen):
+        made, writes[:] = list(writes), []
+        return seen.status == Status.RUNNING and not made
+
+    reconcile_until(service, wrote_nothing)
 
     keys.revoke_key(service.keys.get())
     reconcile_to(service, Status.RUNNING)

@@ -2,7 +2,6 @@
 
 import json
 
-import httpx2
 import pytest
 
 from deployments import actions
@@ -23,19 +22,6 @@ def group(cluster_workspace, monkeypatch):
     group.node_selector, group.gpus = PHANTOM_LABELS, []
     group.save()
     return group
-
-
-@pytest.fixture
-def writes(monkeypatch):
-    made, send = [], httpx2.Client.send
-
-    def recording(client, request, **options):
-        if request.method != "GET" and request.url.scheme == "https":
-            made.append(f"{request.method} {request.url.path}")
-        return send(client, request, **options)
-
-    monkeypatch.setattr(httpx2.Client, "send", recording)
-    return made
 
 
 def contents(namespace):

@@ -1,6 +1,9 @@
 {{- $service := printf "%s.%s" .Release.Name .Release.Namespace }}
 {{- $hosts := list .Release.Name $service (print $service ".svc") (print $service ".svc.cluster.local") }}
-{{- $images := dict "router" (dict "image" .Values.image) "pull_policy" .Values.imagePullPolicy "pull_secrets" .Values.imagePullSecrets }}
+{{- $images := dict "router" (dict "image" .Values.image) "pull_policy" .Values.imagePullPolicy }}
+{{- with .Values.imagePullSecrets }}
+{{- $_ := set $images "pull_secrets" . }}
+{{- end }}
 {{- $region := dict "name" .Values.region.name "title" .Values.region.title "runtime" "kubernetes" }}
 {{- $_ := set $region "namespace" (include "keepwarm.servicesNamespace" .) }}
 {{- $_ = set $region "settings" (mergeOverwrite $images .Values.region.settings) }}

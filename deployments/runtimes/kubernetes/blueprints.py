@@ -96,7 +96,8 @@ def _model_path(model: ModelFacts, settings: ClusterSettings) -> str:
 def _model_cache(service: Service, settings: ClusterSettings) -> Manifest:
     cache = settings.model_cache
     if cache.size:
-        return {"persistentVolumeClaim": {"claimName": service_manifests.claim_name(service)}}
+        claim = service_manifests.claim_name(service, settings)
+        return {"persistentVolumeClaim": {"claimName": claim}}
     return {"hostPath": {"path": cache.host_path}} if cache.host_path else {"emptyDir": {}}
 
 

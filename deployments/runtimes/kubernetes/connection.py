@@ -53,6 +53,18 @@ def server_of(region: Region) -> str | None:
         return None
 
 
+def is_another_cluster(region: Region, credentials: Credentials) -> bool:
+    """A cluster may move, or renew its authority, but hardly both at once."""
+    try:
+        known = _config(region.encrypted_kubeconfig).clusters["default"]
+    except ConfigError:
+        return False
+    has_same_authority = (
+        credentials.authority and credentials.authority == known.certificate_auth_data
+    )
+    return credentials.server != known.server and not has_same_authority
+
+
 def trouble_in(error: Exception) -> str:
     """One of CLUSTER_ERRORS, as a sentence."""
     match error:

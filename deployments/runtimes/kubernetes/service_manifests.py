@@ -1,5 +1,7 @@
 """The objects that a service's pods share, as pure functions."""
 
+import hashlib
+
 from deployments.models import Role, SecurityGroup, Service
 from deployments.models.services import ENDPOINT_PORT
 from deployments.runtimes.kubernetes import kinds
@@ -19,8 +21,10 @@ def token_name(service: Service) -> str:
     return part_name(service, "hub-token")
 
 
-def claim_name(service: Service) -> str:
-    return part_name(service, "models")
+def claim_name(service: Service, settings: ClusterSettings) -> str:
+    """A claim cannot be changed, so other settings get another."""
+    digest = hashlib.sha256(settings.model_cache.model_dump_json().encode()).hexdigest()
+    return part_name(service, f"models-{digest[:4]}")
 
 
 def snapshot_manifest(service: Service, snapshot: bytes) -> Manifest:
@@ -105,4 +109,4 @@ def _claim(service: Service, settings: ClusterSettings) -> Manifest:
     }
     if cache.storage_class:
         spec["storageClassName"] = cache.storage_class
-    return kinds.manifest(service, kinds.CLAIM, claim_name(service), spec)
+    return kinds.manifest(service, kinds.CLAIM, claim_name(service, settings), spec)

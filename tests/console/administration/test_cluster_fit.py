@@ -10,6 +10,7 @@ from deployments.runtimes.interface import RegionTrouble
 from deployments.runtimes.kubernetes.nodes import ZONE_LABEL
 from deployments.runtimes.kubernetes.survey import requested_by
 from deployments.units import GIB
+from tests.support.fake_cluster import kubeconfig
 
 CLOUD, SERVICES = "regions/cloud/", "workspaces/team/services/"
 GROUPS = f"{CLOUD}resource-groups/"
@@ -87,6 +88,25 @@ def test_a_rolling_update_has_room_only_if_a_node_has(rest, cluster, spec):
     cluster.add_node("c", "11Gi")
     assert planning.present_fit(service).has_room_to_roll
     assert allocation.room_for_pods(service, pods) == 1
+
+
+def test_no_pod_is_retired_for_room_that_cordoned_nodes_would_not_give(rest, cluster, spec):
+    for name, memory in {"a": "32Gi", "small": "8Gi"}.items():
+        cluster.add_node(name, memory)
+    rest("post", SERVICES, spec | TEN_GIB_PODS | {"replicas": 2})
+    service = Service.objects.get()
+    pods = [allocation.add_pod(service, Role.INFERENCE) for _ in range(2)]
+    cluster.nodes[0]["spec"]["unschedulable"] = True
+    cluster.forget()
+    assert allocation.room_for_pods(service, pods) > 0
+
+
+def test_a_region_with_services_takes_no_kubeconfig_of_another_cluster(rest, cluster, spec):
+    cluster.add_node("a")
+    rest("post", SERVICES, spec)
+    other = kubeconfig(cluster={"server": "https://other.test"})
+    assert "another cluster" in rest.refused("patch", CLOUD, {"kubeconfig": other})["kubeconfig"]
+    rest("patch", CLOUD, {"kubeconfig": kubeconfig(user={"token": "renewed"})})
 
 
 def test_a_pods_gpus_must_be_on_one_node_and_of_a_known_size(rest, cluster, dry_run):

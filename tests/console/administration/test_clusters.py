@@ -47,6 +47,11 @@ def test_a_namespace_is_one_vpc_even_across_regions(rest, cluster):
     assert "region twin" in taken["namespace"]
 
 
+def test_a_workspace_on_a_cluster_has_a_name_that_a_label_can_hold(rest, cluster):
+    refusal = rest.refused("post", "workspaces/", {"name": "team_", "region": "cloud"})
+    assert "letter or a digit" in refusal["name"]
+
+
 def test_a_console_without_a_folder_cannot_be_a_region(rest, settings):
     settings.HOME = dataclasses.replace(settings.HOME, has_folder=False)
     assert "no machine of its own" in rest.refused("post", "regions/", {"name": "here"})["runtime"]

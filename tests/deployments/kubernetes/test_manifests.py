@@ -109,3 +109,20 @@ def test_a_changed_setting_replaces_only_the_pods_that_it_concerns(region):
     }
     changed = {role for role in Role if configs.fingerprint(service, role) != before[role]}
     assert changed == {Role.REDIS, Role.RESULTS}
+
+
+@pytest.mark.parametrize(
+    "correction", [{"router": {"image": "right:1"}}, {"model_cache": {"size": "2GiB"}}]
+)
+def test_a_corrected_downloader_or_model_cache_reaches_new_pods(region, correction):
+    def as_set(**settings):
+        service.resource_group.region.cluster_settings = settings
+        service.workspace.region.cluster_settings = settings
+        spec = pod_spec(objects_of(service, Role.INFERENCE))
+        models = next(volume for volume in spec["volumes"] if volume["name"] == "models")
+        fetching = spec["initContainers"][0]["image"], models
+        return configs.fingerprint(service, Role.INFERENCE), fetching
+
+    service, first = deploy(region), {"model_cache": {"size": "1GiB"}}
+    before, after = as_set(**first), as_set(**first | correction)
+    assert all(old != new for old, new in zip(before, after, strict=True))
