@@ -59,7 +59,7 @@ class Caller:
         self._samples[route].seconds.append(time.perf_counter() - started)
         is_shown = not shows or shows in reply.headers or shows in reply.text
         if reply.is_error or not is_shown or "/sign-in/" in reply.headers.get("Location", ""):
-            raise RuntimeError(f"{method} {path} got {reply.status_code}: {reply.text[:5000]}")
+            raise RuntimeError(f"{method} {path} got {reply.status_code}: {reply.text[:500]}")
         if queries := reply.headers.get("X-Queries"):
             self._samples[route].queries[path] = int(queries)
         return reply

@@ -18,6 +18,7 @@ _NAMES = {
     "catalogue": "Qwen3-8B",
     "templates": "single-machine",
 }
+_ASKING_A_CLUSTER = ("administration-regions-check", "api-region-check")  # there is none here
 _RANGES = tuple(f"?range={each.name}" for each in RANGES)
 _QUERIES = {
     **dict.fromkeys(("dashboard", "monitoring", "misses"), _RANGES),
@@ -53,5 +54,5 @@ def _patterns(resolver: URLResolver) -> Iterator[URLPattern]:
     for entry in resolver.url_patterns:
         if isinstance(entry, URLResolver):
             yield from _patterns(entry)
-        elif entry.name:
+        elif entry.name and entry.name not in _ASKING_A_CLUSTER:
             yield entry
