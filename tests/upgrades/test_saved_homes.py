@@ -15,7 +15,7 @@ from cryptography.fernet import Fernet
 from deployments import configs, hub_tokens
 from deployments.history.counts import Counts, Tokens
 from deployments.home import Home
-from deployments.models import Role, Service
+from deployments.models import Region, ResourceGroup, Role, Service
 from deployments.runtimes.local.program import Program
 from deployments.spec import flatten, parse_spec
 from deployments.spec_files import read_yaml
@@ -167,6 +167,7 @@ def test_an_upgrade_gives_no_reason_to_replace_a_pod(service_folder):
     query = "SELECT spec_document, model_document, sizing_document FROM deployments_service"
     (stored,) = rows(service_folder.parent.parent, query)
     service = Service(**{name: json.loads(document) for name, document in stored.items()})
+    service.resource_group = ResourceGroup(region=Region(runtime=Region.LOCAL))
     assert configs.fingerprint(service, Role.INFERENCE)[:16] == "cb5f4a2c27e65ddf"
 
 
