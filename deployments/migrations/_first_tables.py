@@ -135,6 +135,7 @@ def _turn_usage_into_history(apps: Any) -> None:
 
 def _subjects(service: Any, pod: str) -> Iterator[tuple[int | None, int | None, str, str]]:
     yield service.workspace_id, service.pk, "pod", pod
-    for place in (service.workspace_id, service.pk), (service.workspace_id, None), (None, None):
-        yield *place, "whole", ""
-        yield *place, "model", service.spec_document["model"]
+    places = (service.workspace_id, service.pk), (service.workspace_id, None), (None, None)
+    for workspace_id, service_id in places:
+        yield workspace_id, service_id, "whole", ""
+        yield workspace_id, service_id, "model", service.spec_document["model"]

@@ -110,7 +110,7 @@ class Flight:
 
     def write(self, data: bytes) -> None:
         """The ending is held back, so that a client that has seen it finds the answer stored."""
-        passed = []
+        passed: list[bytes] = []
         for event in data.split(EVENT_END)[:-1]:
             is_usage = self._gather(event)
             event += EVENT_END
