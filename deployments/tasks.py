@@ -8,14 +8,14 @@ from django.utils import timezone
 from deployments import audit
 from deployments.history import store
 from deployments.models import Service
-from deployments.reconciler.lease import reconcile_under_lease
+from deployments.reconciler.locked_pass import reconcile_under_lock
 
 
 @shared_task(expires=10)
 def reconcile(service_id: int) -> None:
     # Sweeps queue a service for as long as it is due, and one pass answers them all.
     if _due().filter(pk=service_id).exists():
-        reconcile_under_lease(service_id)
+        reconcile_under_lock(service_id)
 
 
 @shared_task(expires=2)

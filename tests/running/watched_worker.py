@@ -17,7 +17,7 @@ django.setup()
 
 from console.launch import parts  # noqa: E402
 from deployments.models import Status  # noqa: E402
-from deployments.reconciler import lease  # noqa: E402
+from deployments.reconciler import locked_pass  # noqa: E402
 from deployments.reconciler.status import Verdict  # noqa: E402
 
 _, journal, *endless = sys.argv
@@ -37,6 +37,6 @@ def keep_running(service, runtime):
     return Verdict(Status.STARTING, "Due again at once.")
 
 
-lease.keep_running = keep_running
+locked_pass.keep_running = keep_running
 sys.argv = parts.worker()
 runpy.run_module(sys.argv[0], run_name="__main__")

@@ -4,7 +4,7 @@ import contextlib
 
 from deployments.models import Service
 from deployments.reconciler import upkeep
-from deployments.reconciler.lease import reconcile_under_lease
+from deployments.reconciler.locked_pass import reconcile_under_lock
 from tests.support.waiting import wait_for
 
 SECONDS = 180
@@ -13,7 +13,7 @@ SECONDS = 180
 def reconciled(service):
     """After one pass that checks everything. None once it is deleted."""
     upkeep._in_order.clear()
-    reconcile_under_lease(service.pk)
+    reconcile_under_lock(service.pk)
     return Service.objects.filter(pk=service.pk).first()
 
 

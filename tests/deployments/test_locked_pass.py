@@ -12,7 +12,7 @@ from django.utils import timezone
 from deployments import actions, tasks
 from deployments.locks import lock
 from deployments.models import Service, Status
-from deployments.reconciler import lease
+from deployments.reconciler import locked_pass
 from deployments.reconciler.status import Verdict
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -47,13 +47,13 @@ def passes(monkeypatch):
         begun.append(service.name)
         return Verdict(Status.RUNNING, "Seen.")
 
-    monkeypatch.setattr(lease, "keep_running", keep_running)
+    monkeypatch.setattr(locked_pass, "keep_running", keep_running)
     return begun
 
 
 @contextmanager
 def held_up_pass(service, monkeypatch):
-    begun, may_end, plain = threading.Event(), threading.Event(), lease.keep_running
+    begun, may_end, plain = threading.Event(), threading.Event(), locked_pass.keep_running
 
     def first_is_slow(*arguments):
         verdict = plain(*arguments)
@@ -62,8 +62,8 @@ def held_up_pass(service, monkeypatch):
             may_end.wait(100)
         return verdict
 
-    monkeypatch.setattr(lease, "keep_running", first_is_slow)
-    slow = elsewhere(lease.reconcile_under_lease, service.pk)
+    monkeypatch.setattr(locked_pass, "keep_running", first_is_slow)
+    slow = elsewhere(locked_pass.reconcile_under_lock, service.pk)
     try:
         assert begun.wait(60)
         yield
@@ -82,7 +82,7 @@ def test_a_pass_keeps_others_from_its_service_whatever_their_clocks_say(
         tasks.reconcile(service.pk)
         tasks.reconcile(other.pk)
         assert passes == ["bot", "other"]
-    lease.reconcile_under_lease(service.pk)
+    locked_pass.reconcile_under_lock(service.pk)
     assert passes == ["bot", "other", "bot"]
 
 
@@ -96,7 +96,7 @@ def test_an_action_during_a_pass_is_not_lost(service, passes, monkeypatch):
 
 
 def test_a_service_that_was_queued_twice_gets_one_pass(service, passes, monkeypatch):
-    monkeypatch.setattr(lease, "_STEADY_INTERVAL", timedelta(hours=1))
+    monkeypatch.setattr(locked_pass, "_STEADY_INTERVAL", timedelta(hours=1))
     tasks.reconcile(service.pk)
     tasks.reconcile(service.pk)
     assert passes == ["bot"]
@@ -115,9 +115,9 @@ def test_a_pass_that_has_lost_its_connection_writes_nothing_more(service, monkey
         connection.close()  # as Django does when a transaction finds the connection broken
         service.note("Still acting.")
 
-    monkeypatch.setattr(lease, "keep_running", keep_running)
+    monkeypatch.setattr(locked_pass, "keep_running", keep_running)
     with pytest.raises(OperationalError, match="The lock ended"):
-        lease.reconcile_under_lease(service.pk)
+        locked_pass.reconcile_under_lock(service.pk)
     assert Service.objects.get().reason == service.reason
     assert not service.events.filter(message="Still acting.").exists()
 

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 _STEADY_INTERVAL = timedelta(seconds=2.5)
 
 
-def reconcile_under_lease(service_id: int) -> None:
+def reconcile_under_lock(service_id: int) -> None:
     """Does nothing while another pass over the service is under way, in any worker."""
     services = Service.objects.select_related("workspace__region", "resource_group__region")
     with lock(service_id) as taken:
