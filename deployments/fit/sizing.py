@@ -10,7 +10,7 @@ from deployments.weights.facts import ModelFacts
 from inference.config.command import BLOCK_TOKENS
 from inference.config.pod import Device
 
-# What each process takes besides weights and caches. docs/deploying.md says how it was measured.
+# What each process takes besides weights and caches. docs/performance.md has the measures.
 CPU_POD_RUNTIME = 2560 * MIB
 GPU_RANK_RUNTIME = 6 * GIB
 SMALL_GPU_RUNTIME, LARGE_GPU_RUNTIME = 3 * GIB, 6 * GIB
