@@ -80,13 +80,14 @@ class Stack:
     def take_over(self) -> None:
         """Adopts the services that a former `keepwarm up` left running. They go on serving."""
         if not self._is_adopted:
+            # Before any record is changed: a running copy may have the same database.
+            _require_port(
+                self._home.control_address, SUPERVISOR_PORT, "Is a copy of this home running?"
+            )
             self._supervisor.forget_programs()
             if not (self._home.path / "services").exists():
                 power.forget_pods()
             power.note_outage()
-            _require_port(
-                self._home.control_address, SUPERVISOR_PORT, "Is a copy of this home running?"
-            )
         advice = "Stop what holds it, or choose another with KEEPWARM_PORT."
         _require_port(settings.KEEPWARM_HOST, settings.KEEPWARM_PORT, advice)
 

@@ -95,7 +95,7 @@ class _Pass:
         try:
             return RouterClient(router.url, self.service.secret).retire()
         except RouterUnreachable:
-            return True
+            return self.seen.routers.get(router.name) is None  # a busy one may miss one call
 
     def _has_handed_off(self, pod: Pod) -> bool:
         if pod.role != Role.INFERENCE or pod.name not in self.seen.processes:

@@ -5,6 +5,7 @@ import shutil
 import signal
 import site
 import threading
+import time
 import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -87,6 +88,9 @@ def test_a_restart_an_upgrade_and_a_failed_upgrade_fail_no_request(tmp_path, cod
                     slow = beside.submit(slow_request, client, may_end)
                     assert install.run("reload").returncode == 0, install.output
                     wait_for(lambda: "Retiring bot-router-1." in service.events(), 120, 0.2)
+                    time.sleep(4)  # some passes, any of which might stop it
+                    log = next(install.home.rglob("bot-router-1/output.log")).read_text()
+                    assert "Stopping" not in log
                 finally:
                     may_end.set()
             assert slow.result().status_code == 200
@@ -115,6 +119,18 @@ def test_a_restart_an_upgrade_and_a_failed_upgrade_fail_no_request(tmp_path, cod
         assert has_new_code("bot-2")
         assert install.interrupt() == 0
         assert install.processes() == []
+
+
+def test_down_stops_what_was_left_running(tmp_path):
+    with Install(tmp_path) as install:
+        install.up().deploy("bot").wait("Running", 120)
+        assert "already running" in install.run("down").stderr
+        install.process.send_signal(signal.SIGUSR1)
+        assert install.process.wait(60) == 0
+        assert install.processes("bot-1")
+        assert "Stopped." in install.run("down").stdout
+        wait_for(lambda: not install.processes(), 60)
+        assert "Nothing is running" in install.run("down").stdout
 
 
 def test_a_reload_with_nothing_running_says_so(tmp_path):

@@ -21,7 +21,9 @@ from deployments.models import Service, Status
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SUCCESSION_SIGNALS = (succession.LEAVE, succession.RELOAD)
-_LEFT_RUNNING = "Services go on serving, and the next `keepwarm up` takes them over."
+_LEFT_RUNNING = (
+    "Services go on serving. `keepwarm up` takes them over, and `keepwarm down` stops them."
+)
 _SOURCE_NAMES = {
     "computed": "computed",
     "device": "from the device cache",
