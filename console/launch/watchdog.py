@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from deployments.redis_probe import redis_answers
 
 logger = logging.getLogger(__name__)
 
@@ -66,10 +64,7 @@ def web_answers(url: str) -> bool:
 
 
 def broker_answers(url: str) -> bool:
-    client = redis.Redis.from_url(url, socket_timeout=_PROBE_SECONDS, retry=Retry(NoBackoff(), 0))
-    with contextlib.suppress(redis.RedisError), client:
-        return bool(client.ping())
-    return False
+    return redis_answers(url, _PROBE_SECONDS)
 
 
 def worker_answers(folder: Path) -> bool:

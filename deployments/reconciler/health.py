@@ -1,19 +1,16 @@
 """Keeps a pod's status true to its process and to its health probe."""
 
-import contextlib
-
-import redis
 from django.utils import timezone
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from deployments.models import Pod, Role, Status
 from deployments.reconciler.causes import cause_in
+from deployments.redis_probe import redis_answers
 from deployments.runtimes.interface import Process, Runtime
 from deployments.runtimes.logs import LogQuery, LogRun
 from inference.client import PodClient
 from router.client import RouterClient, RouterUnreachable
 
+ENGINES = (Role.INFERENCE, Role.EMBEDDER)
 _MOST_FAILED_STARTS = 2
 _START_SECONDS = 1800
 _DOUBT_SECONDS = 5  # a busy pod may miss a probe
@@ -27,17 +24,16 @@ _OBSERVED = ["status", "reason", "has_served", "run", "ready_run", "silent_since
 
 def answers(pod: Pod, runtime: Runtime) -> bool:
     service = pod.service
-    if pod.role in (Role.INFERENCE, Role.EMBEDDER):
+    if pod.role in ENGINES:
         return PodClient(runtime.reach(pod.url), service.secret).healthy()
-    with contextlib.suppress(RouterUnreachable, redis.RedisError):
-        if pod.role == Role.ROUTER:
+    if pod.role == Role.ROUTER:
+        try:
             router = RouterClient(runtime.reach(pod.url), service.secret)
             return router.state().snapshot_version >= 0
-        url = service.redis_url if pod.role == Role.REDIS else service.shard_url(pod.address)
-        url = runtime.reach(url)
-        with redis.Redis.from_url(url, socket_timeout=2, retry=Retry(NoBackoff(), 0)) as client:
-            return bool(client.ping())
-    return False
+        except RouterUnreachable:
+            return False
+    url = service.redis_url if pod.role == Role.REDIS else service.shard_url(pod.address)
+    return redis_answers(runtime.reach(url), seconds=2)
 
 
 def observe(pod: Pod, process: Process, answering: bool, runtime: Runtime) -> None:
@@ -92,7 +88,7 @@ def _seconds_silent(pod: Pod) -> float:
 
 def _note_silence(pod: Pod, runtime: Runtime) -> None:
     seconds = _seconds_silent(pod)
-    most = _HUNG_ENGINE_SECONDS if pod.role in (Role.INFERENCE, Role.EMBEDDER) else _HUNG_SECONDS
+    most = _HUNG_ENGINE_SECONDS if pod.role in ENGINES else _HUNG_SECONDS
     if seconds > most and pod.status == Status.DEGRADED:
         pod.service.note(
             f"{pod.name} gave no answer for {seconds:.0f} s. Killing it.", warning=True

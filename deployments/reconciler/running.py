@@ -10,9 +10,10 @@ from deployments.errors import Refused
 from deployments.history.collecting import collect, collect_from
 from deployments.models import Pod, Role, Service, Status
 from deployments.reconciler.hand_off import hand_off
+from deployments.reconciler.health import ENGINES
 from deployments.reconciler.rollout import Member, Steps, next_steps, steps_together
 from deployments.reconciler.status import Verdict, judge
-from deployments.reconciler.survey import ENGINES, Survey
+from deployments.reconciler.survey import Survey
 from deployments.runtimes.interface import RegionTrouble, Runtime
 from router.client import RouterClient, RouterUnreachable
 

@@ -11,7 +11,6 @@ from deployments.reconciler.upkeep import keep_up
 from deployments.runtimes.interface import Runtime
 from router.client import form_cluster
 
-ENGINES = (Role.INFERENCE, Role.EMBEDDER)
 _JUST_STARTED_SECONDS = 15
 
 
@@ -24,7 +23,7 @@ class Survey:
         self.pods = list(service.pods.all())
         self._fingerprints = {role.value: configs.fingerprint(service, role) for role in Role}
         self._answers = configs.answers(service)
-        self._preparations = {role: runtime.prepare(service, role) for role in ENGINES}
+        self._preparations = {role: runtime.prepare(service, role) for role in health.ENGINES}
         self.processes = runtime.processes(service)
         self._shards_apart = self._shards_stay_apart(self._probe(runtime))
         self.routers = snapshots.publish(service)
