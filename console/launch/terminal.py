@@ -1,5 +1,7 @@
 """Shows in the terminal what the services are doing."""
 
+import os
+import sys
 import time
 from collections.abc import Callable
 
@@ -67,3 +69,9 @@ class Terminal:
         if line != said and (service.status != status or not too_soon):
             self.console.print(line)
             self._said[service.pk] = service.status, line, time.monotonic()
+
+
+def is_journalled() -> bool:
+    """Whether output goes to systemd's journal. A terminal may only have inherited the variable."""
+    output = os.fstat(sys.stdout.fileno())
+    return os.environ.get("JOURNAL_STREAM") == f"{output.st_dev}:{output.st_ino}"

@@ -82,3 +82,10 @@ def test_a_bad_setting_is_named_in_one_line(tmp_path, name, value):
     assert refused.returncode == 1
     (line,) = refused.stderr.splitlines()
     assert name in line
+
+
+def test_no_password_is_written_to_the_journal(tmp_path):
+    (journal := tmp_path / "terminal").touch()
+    stream = f"{journal.stat().st_dev}:{journal.stat().st_ino}"
+    with Install(tmp_path, JOURNAL_STREAM=stream) as install:
+        assert "Password:  not shown" in install.up().output

@@ -13,7 +13,7 @@ from console.launch import succession
 from console.launch.database import first_password, prepare_database
 from console.launch.schema import require_known_schema
 from console.launch.stack import Stack, only_one_in_this_home
-from console.launch.terminal import Terminal
+from console.launch.terminal import Terminal, is_journalled
 from deployments import demo, keys
 from deployments.disk import write_private
 from deployments.errors import Conflict, Refused, SetupError
@@ -86,9 +86,11 @@ class Command(BaseCommand):
         succession.say_ready()
         self.say(f"\nKeepwarm is at {settings.KEEPWARM_URL}/", style="bold")
         self.say(f"  User:      {administrator.username}")
-        if password := first_password(administrator):
+        command = shlex.join([sys.argv[0], "reset-password"])
+        if is_journalled():
+            self.say(f"  Password:  not shown in the journal. To set one: {command}")
+        elif password := first_password(administrator):
             self.say(f"  Password:  {password}")
-            command = shlex.join([sys.argv[0], "reset-password"])
             self.say(f"  It is shown this once. To set another: {command}")
         self.say(f"  Data:      {settings.HOME.path}\nPress Ctrl-C to stop.\n")
 
