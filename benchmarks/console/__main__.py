@@ -35,12 +35,13 @@ def measure(options: argparse.Namespace, folder: Path, broker: str) -> None:
             started = time.perf_counter()
             beside = caller.measure(options.rounds)
             rate = len(polls) / (time.perf_counter() - started)
+            print(*report.by_route(small, alone, beside), "", sep="\n")
+            print(*report.by_kind(alone, beside), "", sep="\n", flush=True)
             if options.changes:
                 from benchmarks.console.screen import status_delays  # needs Playwright
 
                 delays = status_delays(site, options.changes)
 
-    print(*report.by_route(small, alone, beside), "", *report.by_kind(alone, beside), "", sep="\n")
     if polls:
         p95 = report.p95(polls) * 1000
         print(f"{options.tabs} simulated tabs polled {rate:.0f} times a second: p95 {p95:.0f} ms.")

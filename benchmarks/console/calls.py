@@ -32,7 +32,8 @@ class Caller:
         self.site, self._errands = site, list(errands)
         self._script, self._browser = site.client(), site.client(site.access.administrator)
         self._samples: defaultdict[str, Samples] = defaultdict(Samples)
-        self._names = (f"new-{number}" for number in count())
+        # They sort after the seeded services, which so stay on the list's first page.
+        self._names = (f"written-{number}" for number in count())
         # These first calls also warm the server up.
         wanted = {route: site.access.reads[route] for route in routes}
         self._reads = {route: paths for route, paths in wanted.items() if self._takes_get(paths)}
