@@ -2,6 +2,13 @@
 
 from typing import Any
 
+from deployments.spec.service import SPEC_VERSION, VERSION_FIELD
+
+_SPEC_VERSION = {
+    "type": "integer",
+    "const": SPEC_VERSION,
+    "description": "The format's version, which exports carry. It is checked, and not stored.",
+}
 _MESSAGE = {"type": "string"}
 _EVENT = {"type": "object", "properties": {"event": _MESSAGE, "data": _MESSAGE}}
 _COMPONENTS = {
@@ -16,6 +23,7 @@ _COMPONENTS = {
 
 def complete(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     result["components"]["schemas"] |= _COMPONENTS
+    result["components"]["schemas"]["ServiceSpec"]["properties"][VERSION_FIELD] = _SPEC_VERSION
     for component in result["components"]["schemas"].values():
         for field in component.get("properties", {}).values():
             _mend_null(field)
