@@ -217,6 +217,8 @@ class LocalRuntime:
             with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
                 draft, needless = Path(scratch, "draft"), shutil.ignore_patterns("locks")
                 shutil.copytree(str(files("inference")), draft / "inference", ignore=needless)
+                for copy in draft.rglob("*"):  # which has the original's mode
+                    copy.chmod(0o700 if copy.is_dir() else 0o600)
                 with contextlib.suppress(OSError):  # another service's pass was quicker
                     draft.rename(folder)
         return folder
