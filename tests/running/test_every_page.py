@@ -89,8 +89,8 @@ def test_the_crawl_notices_each_kind_of_fault(install, page):
     crawl = Crawl(page, install.url)
     page.locator("main").evaluate(
         """(main) => new Promise((resolve) => {
-          main.innerHTML = '<img src="/missing.png" width="900"><button></button>';
-          main.firstChild.style.maxWidth = "none";
+          main.innerHTML = '<img src="/missing.png"><button></button>';
+          main.lastChild.style.width = "900px";
           main.firstChild.onerror = resolve;
         })"""
     )
