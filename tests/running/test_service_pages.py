@@ -59,7 +59,7 @@ def test_a_spec_is_imported_changed_rolled_back_exported_and_cloned(install, pag
     follow(page, "Settings")
     with page.expect_download() as download:
         follow(page, "Export YAML")
-    assert download.value.path().read_bytes() == content
+    assert download.value.path().read_bytes() == b"spec_version: 1\n" + content
     press(page, "Clone")
     page.get_by_role("dialog").get_by_role("button", name="Clone").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("filed-copy")
