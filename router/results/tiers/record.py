@@ -45,4 +45,4 @@ def decode(record: object, key: bytes) -> Entry | None:
 def footprint(entry: Entry) -> int:
     """The bytes that it takes in memory, with its objects and its slots in the tables."""
     tags = sum(80 + len(tag) for tag in entry.tags) if entry.tags else 0
-    return 950 + len(entry.body) + len(entry.likeness) + tags + 340 * len(entry.buckets)
+    return 950 + len(entry.body) + len(entry.likeness) + tags + 270 * len(entry.buckets)

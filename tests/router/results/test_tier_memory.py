@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import time
@@ -76,6 +77,7 @@ def test_a_ghost_counts_only_if_a_tier_that_is_allowed_would_have_hit(headroom, 
 @pytest.mark.parametrize("buckets", [0, 16])
 def test_the_bytes_counted_are_the_bytes_taken(buckets):
     memory, _ = tier(MIB, headroom=64 * MIB)
+    gc.collect()  # empties the free lists, whose objects would not be traced
     tracemalloc.start()
     for name in range(3000):
         fields = {"buckets": tuple(os.urandom(16) for _ in range(buckets)), "tags": ("a-tag",)}
