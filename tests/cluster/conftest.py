@@ -1,13 +1,10 @@
-import contextlib
-
 import httpx2
 import openai
 import pytest
 
 from deployments import actions, keys
 from deployments.weights import hub
-from tests.support.cluster import SMALL_MODEL
-from tests.support.waiting import wait_for
+from tests.support.cluster import SMALL_MODEL, admitted
 
 
 def pytest_collection_finish(session):
@@ -54,12 +51,6 @@ def client_of(namespace):
     def client_of(service):
         _, key = keys.create_key(service, "acme")
         url = namespace.url_of(service.endpoint)
-
-        def is_routed():
-            with contextlib.suppress(httpx2.HTTPError):
-                return httpx2.get(url.replace("/v1", "/health"), trust_env=False).is_success
-
-        wait_for(is_routed, 120)
-        return openai.OpenAI(base_url=url, api_key=key, max_retries=0)
+        return admitted(openai.OpenAI(base_url=url, api_key=key, max_retries=0))
 
     return client_of

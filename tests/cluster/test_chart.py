@@ -11,9 +11,9 @@ import pytest
 
 from tests.standin.model import write_model
 from tests.support.chart import helm, host_volumes, start_servers
-from tests.support.cluster import EMPTY_IMAGE, host_settings, kubectl
+from tests.support.cluster import EMPTY_IMAGE, admitted, host_settings, kubectl
 from tests.support.install import Deployed, ask
-from tests.support.waiting import listens, wait_for
+from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(1500)]
 
@@ -52,7 +52,7 @@ class Release:
         return self.namespace.kubectl("exec", *web, "--", "keepwarm", *arguments)
 
     def pods(self, part):
-        return self.namespace.get("pods", f"--selector=app.kubernetes.io/component={part}")
+        return self.namespace.pods(f"--selector=app.kubernetes.io/component={part}")
 
     def logs(self):
         ours = "--selector=app.kubernetes.io/name=keepwarm"
@@ -94,8 +94,7 @@ class Release:
         name = client.base_url.host.split(".")[0]
         found = json.loads(kubectl("get", "-n", self.services, "service", name, "-o", "json"))
         url = client.base_url.copy_with(host=found["spec"]["clusterIP"])
-        wait_for(lambda: listens(url.host, url.port), 120)
-        return client.with_options(base_url=url)
+        return admitted(client.with_options(base_url=url))
 
 
 @pytest.fixture
@@ -147,7 +146,9 @@ def test_its_console_deploys_a_service_and_still_runs_it_after_an_upgrade(releas
     release.values["region"]["settings"]["trusted_proxies"] = ["10.9.0.0/16"]
     release.values["web"] = release.values["worker"] = {"replicas": 1}
     release.helm("upgrade")
-    wait_for(lambda: len(release.pods("web")) == 1, 200, 1)
+    # Until it is gone, an old replica may still be sent a call.
+    web = "--selector=app.kubernetes.io/component=web"
+    wait_for(lambda: len(release.namespace.get("pods", web)) == 1, 200, 1)
     assert release.namespace.file_in("keepwarm-key", "secret-key") == key
     assert workers.isdisjoint(pod["metadata"]["uid"] for pod in release.pods("worker"))
     assert release.get("regions/cluster/")["settings"]["trusted_proxies"] == ["10.9.0.0/16"]

@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from inference.client import PodClient
-from tests.support.cluster import SMALL_MODEL, Namespace, host_settings
+from tests.support.cluster import SMALL_MODEL, Namespace, admitted, host_settings
 from tests.support.install import Deployed, Install, ask, steady_traffic
 from tests.support.waiting import wait_for
 
@@ -65,9 +65,8 @@ def service(namespace, tmp_path_factory):
 @pytest.fixture(scope="module")
 def client(service, namespace):
     key = service.post("keys/", tenant="acme")["key"]
-    service.wait("Running", START_SECONDS)
     url = namespace.url_of(service.get()["endpoint"])
-    return openai.OpenAI(base_url=url, api_key=key, max_retries=0)
+    return admitted(openai.OpenAI(base_url=url, api_key=key, max_retries=0))
 
 
 def fresh_prompt():
@@ -84,7 +83,7 @@ def complete(client, prompt):
 
 
 def instance_of(namespace, pod):
-    found = namespace.get("pods", "-lkeepwarm.io/role=inference")
+    found = namespace.pods("-lkeepwarm.io/role=inference")
     (instance,) = (each for each in found if each["metadata"]["name"].startswith(f"{pod}-"))
     return instance
 

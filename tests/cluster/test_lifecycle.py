@@ -32,7 +32,7 @@ def names(service, role=Role.INFERENCE):
 
 
 def instances(namespace, role):
-    return [pod["metadata"]["name"] for pod in namespace.get("pods", f"-lkeepwarm.io/role={role}")]
+    return [pod["metadata"]["name"] for pod in namespace.pods(f"-lkeepwarm.io/role={role}")]
 
 
 def cache_status(client):
@@ -105,14 +105,17 @@ def test_no_request_fails_through_scaling_an_update_and_the_loss_of_a_pod_and_a_
 
         service = actions.update(service, {"replicas": 2, "router": {"replicas": 2}})
         service = reconcile_to(service, Status.RUNNING)
+        replaced = instances(namespace, Role.INFERENCE)
         namespace.kubectl("delete", "pod", "--wait=false", instances(namespace, Role.ROUTER)[0])
 
         changes = {"replicas": 1, "router": {"replicas": 1}, "engine": {"max_num_seqs": 8}}
         service = reconcile_to(actions.update(service, changes), Status.RUNNING)
 
-    assert names(service) == ["bot-3"]
-    assert len(names(service, Role.ROUTER)) == 1
-    assert "Inherited" in namespace.kubectl("logs", instances(namespace, Role.INFERENCE)[0])
+    assert len(names(service)) == len(names(service, Role.ROUTER)) == 1
+    (heir,) = instances(namespace, Role.INFERENCE)
+    assert len(replaced) == 2
+    assert heir not in replaced
+    wait_for(lambda: "Inherited" in namespace.kubectl("logs", heir), 60, 1)
 
 
 def test_a_public_service_sees_callers_through_a_proxy_and_comes_back_after_a_stop(
@@ -120,7 +123,7 @@ def test_a_public_service_sees_callers_through_a_proxy_and_comes_back_after_a_st
 ):
     service = deploy(network={"public": True}, context_cache={"enabled": False})
     service = reconcile_to(service, Status.RUNNING)
-    node = namespace.get("pods")[0]["status"]["hostIP"]
+    node = namespace.pods()[0]["status"]["hostIP"]
     assert service.endpoint.startswith(f"http://{node}:3")
     client = client_of(service)
     assert ask(client, "bot", max_tokens=64) == ANSWER

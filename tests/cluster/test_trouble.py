@@ -14,7 +14,7 @@ from deployments.runtimes.registry import runtime_of
 from tests.support.cluster import EMPTY_IMAGE
 from tests.support.hub import running_hub
 from tests.support.passes import reconcile_to, reconcile_until
-from tests.support.waiting import free_port
+from tests.support.waiting import free_port, wait_for
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
 
@@ -26,6 +26,7 @@ def test_a_quota_and_an_image_are_each_named_and_the_service_runs_once_they_are_
 ):
     change_region("cpu", image="localhost/missing:test")
     namespace.kubectl("create", "quota", "small", "--hard=requests.memory=1Gi")
+    wait_for(lambda: namespace.one("quota", "small")["status"].get("used"), 120)  # and so in force
     service = deploy(context_cache=NO_CACHE)
     reconcile_to(service, Status.WAITING, "bot-1: It would exceed the namespace's quota small")
 
@@ -67,7 +68,7 @@ def test_a_private_model_is_downloaded_and_an_api_out_of_reach_restarts_nothing(
             each.private["acme/tiny"] = "hf_of_the_team"
         change_region("router", env={"HF_ENDPOINT": mirror.url})
         service = reconcile_to(deploy(model="acme/tiny", context_cache=NO_CACHE), Status.RUNNING)
-    running = {pod["metadata"]["uid"] for pod in namespace.get("pods")}
+    running = {pod["metadata"]["uid"] for pod in namespace.pods()}
 
     def connect(kubeconfig):
         connection.set_credentials(cluster_workspace.region, read_kubeconfig(kubeconfig))
@@ -82,4 +83,4 @@ def test_a_private_model_is_downloaded_and_an_api_out_of_reach_restarts_nothing(
 
     connect(namespace.kubeconfig)
     reconcile_to(service, Status.RUNNING)
-    assert {pod["metadata"]["uid"] for pod in namespace.get("pods")} == running
+    assert {pod["metadata"]["uid"] for pod in namespace.pods()} == running

@@ -115,12 +115,16 @@ def test_gpu_pods_and_policies_pass_a_strict_dry_run_under_the_restricted_standa
 
 
 def test_a_second_pass_over_a_hundred_unchanged_services_writes_nothing(deploy, namespace, writes):
+    def is_all_made(seen):
+        """Not after a pass that a busy cluster's API cut short."""
+        return "No node can take it" in seen.reason or "Waiting for" in seen.reason
+
     for number in range(100):
-        reconciled(deploy(name=f"bot{number}", context_cache={"enabled": False}))
+        reconcile_until(deploy(name=f"bot{number}", context_cache={"enabled": False}), is_all_made)
     assert len(namespace.get("deployments")) == 200
     assert len(writes) > 1000
 
     writes.clear()
-    reasons = {reconciled(service).reason for service in Service.objects.all()}
+    for service in Service.objects.all():
+        reconcile_until(service, is_all_made)
     assert writes == []
-    assert all("No node can take it" in each or "Waiting for" in each for each in reasons)

@@ -4,6 +4,7 @@ Its containers come from an empty image, with this machine's programs mounted in
 """
 
 import base64
+import contextlib
 import json
 import os
 import secrets
@@ -11,6 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import openai
 import pytest
 from django.conf import settings as django_settings
 from huggingface_hub import constants
@@ -37,6 +39,17 @@ def kubectl(*arguments, stdin=None):
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def admitted(client):
+    """Once the node routes to its endpoint, and a router there has heard of its key."""
+
+    def is_answered():
+        with contextlib.suppress(openai.APIConnectionError, openai.AuthenticationError):
+            return client.models.list(timeout=10).data
+
+    wait_for(is_answered, 180, 0.25)
+    return client
 
 
 def host_container(program, *folders, **env):
@@ -106,6 +119,11 @@ class Namespace:
 
     def get(self, kinds, *options):
         return json.loads(self.kubectl("get", kinds, "-o", "json", *options))["items"]
+
+    def pods(self, *options):
+        """Those that stay. One that was deleted is listed for a while, even after it has ended."""
+        found = self.get("pods", *options)
+        return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
 
     def one(self, kind, name):
         """None if there is none."""
