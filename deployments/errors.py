@@ -14,6 +14,15 @@ class Refused(Exception):
     def field(cls, path: str, message: str) -> Refused:
         return cls({path: [message]})
 
+    @property
+    def lines(self) -> list[str]:
+        """Each message after its field's path, unless it is about the whole spec."""
+        return [
+            text if path == "spec" else f"{path}: {text}"
+            for path, texts in self.errors.items()
+            for text in texts
+        ]
+
 
 class Conflict(Exception):
     """The action does not suit the service's present state."""

@@ -133,9 +133,9 @@ class Publisher:
             key = blocks_key(incarnation, tier)
             if anew:
                 transaction.unlink(key)
-            for ids in _batches(removed[tier]):
+            for ids in itertools.batched(removed[tier], _IDS_PER_COMMAND):
                 transaction.srem(key, *ids)
-            for ids in _batches(added[tier]):
+            for ids in itertools.batched(added[tier], _IDS_PER_COMMAND):
                 transaction.sadd(key, *ids)
             transaction.expire(key, EXPIRY_SECONDS)
         self._write_record(transaction)
@@ -176,8 +176,3 @@ def withdraw(redis_url: str, incarnation: str) -> None:
             transaction.execute()
     except redis.RedisError as error:
         logger.warning("Cannot withdraw from the index, so the entries will expire: %s", error)
-
-
-def _batches(ids: set[bytes]) -> Iterable[tuple[bytes, ...]]:
-    remaining = iter(ids)
-    return iter(lambda: tuple(itertools.islice(remaining, _IDS_PER_COMMAND)), ())

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.core.paginator import Page, Paginator
+from django.core.paginator import Page
 from django.http import HttpRequest
 from django.urls import reverse
 
 from console.administration.resource import AnyKind, Resource
 from console.administration.scopes import Address
-
-_PAGE_SIZE = 50
+from console.paging import page_of
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,6 @@ def table_of(
             delete_url=url(f"{resource.page}-delete", name) if may_change else None,
         )
 
-    page = Paginator(kind.rows(), _PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, kind.rows())
     rows = list(map(row_of, page, kind.described(page), strict=True))
     return Table(resource, kind.noun, page, rows, url(f"{resource.page}-new") if editable else None)

@@ -7,6 +7,7 @@ from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins, serializers, viewsets
 
 from console.access import find_audited
+from console.api.calls import validated
 from deployments import audit
 from deployments.models.audit import AuditEntry
 
@@ -43,9 +44,8 @@ class _Log(mixins.ListModelMixin, viewsets.GenericViewSet[AuditEntry]):
 
     def get_queryset(self) -> QuerySet[AuditEntry]:
         within = find_audited(self.request, self.kwargs.get("workspace"))
-        wanted = AuditFilterSerializer(data=self.request.query_params)
-        wanted.is_valid(raise_exception=True)
-        return audit.entries(within, **wanted.validated_data)
+        wanted = validated(AuditFilterSerializer, self.request.query_params)
+        return audit.entries(within, **wanted)
 
 
 @extend_schema(tags=["audit log"])

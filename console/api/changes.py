@@ -2,14 +2,14 @@
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
-from rest_framework import mixins, status, viewsets
+from rest_framework import status, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.access import find_workspace
+from console.api.calls import service_of
 from console.api.serializers import OutcomeSerializer, RevisionSerializer
-from console.api.views import OfService
 from deployments import actions, previews, proposals
 from deployments.errors import Refused
 from deployments.models import Revision
@@ -37,14 +37,14 @@ class Import(viewsets.ViewSet):
     list=extend_schema(summary="List revisions, the latest first"),
     retrieve=extend_schema(summary="Show a revision"),
 )
-class Revisions(mixins.RetrieveModelMixin, OfService):
+class Revisions(viewsets.ReadOnlyModelViewSet[Revision]):
     serializer_class = RevisionSerializer
     queryset = Revision.objects.none()
     lookup_field = "number"
     lookup_value_converter = "int"
 
     def get_queryset(self) -> QuerySet[Revision]:
-        return self.service().revisions.all()
+        return service_of(self).revisions.all()
 
     @extend_schema(
         summary="Return to this revision's spec and model commit",

@@ -1,7 +1,5 @@
 """API tokens, endpoint keys, a workspace's hub token, and one's password."""
 
-from typing import Any
-
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
 from rest_framework import mixins, status, viewsets
@@ -10,18 +8,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console import passwords, tokens
-from console.access import Role, find_service, find_workspace, user_of
+from console.access import Role, find_workspace, user_of
 from console.api import credential_serializers as serializers
-from console.api.strict import StrictSerializer
+from console.api.calls import service_of, validated
 from console.models import ApiToken
 from deployments import hub_tokens, keys
-from deployments.models import EndpointKey, Service
-
-
-def _asked(serializer: type[StrictSerializer], request: Request) -> Any:
-    asked = serializer(data=request.data)
-    asked.is_valid(raise_exception=True)
-    return asked.validated_data
+from deployments.models import EndpointKey
 
 
 @extend_schema(tags=["tokens"])
@@ -44,7 +36,7 @@ class Tokens(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.GenericVi
         responses={201: serializers.NewTokenSerializer},
     )
     def create(self, request: Request) -> Response:
-        asked = _asked(serializers.WantedTokenSerializer, request)
+        asked = validated(serializers.WantedTokenSerializer, request.data)
         limits = (asked["expires_at"], getattr(request.auth, "expires_at", None))
         expires_at = min(filter(None, limits), default=None)
         token, text = tokens.create_token(user_of(request), asked["name"], expires_at)
@@ -65,7 +57,7 @@ class Keys(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.GenericView
     lookup_value_converter = "int"
 
     def get_queryset(self) -> QuerySet[EndpointKey]:
-        return self._service().keys.all()
+        return service_of(self).keys.all()
 
     @extend_schema(
         summary="Create an endpoint key",
@@ -73,16 +65,14 @@ class Keys(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.GenericView
         responses={201: serializers.NewKeySerializer},
     )
     def create(self, request: Request, **_: str) -> Response:
-        service = self._service()
-        key, text = keys.create_key(service, **_asked(serializers.WantedKeySerializer, request))
+        service = service_of(self)
+        asked = validated(serializers.WantedKeySerializer, request.data)
+        key, text = keys.create_key(service, **asked)
         shown = serializers.NewKeySerializer(key, context={"text": text})
         return Response(shown.data, status.HTTP_201_CREATED)
 
     def perform_destroy(self, instance: EndpointKey) -> None:
         keys.revoke_key(instance)
-
-    def _service(self) -> Service:
-        return find_service(self.request, self.kwargs["workspace"], self.kwargs["name"])
 
 
 @extend_schema(tags=["secrets"])
@@ -101,7 +91,8 @@ class Secrets(viewsets.ViewSet):
     @hub_token.mapping.put
     def set_hub_token(self, request: Request, workspace: str) -> Response:
         place = find_workspace(request, workspace, Role.ADMIN)
-        hub_tokens.set_token(place, _asked(serializers.WantedHubTokenSerializer, request)["token"])
+        asked = validated(serializers.WantedHubTokenSerializer, request.data)
+        hub_tokens.set_token(place, asked["token"])
         return Response(serializers.HubTokenSerializer(hub_tokens.standing(place)).data)
 
     @extend_schema(summary="Remove the hub token", responses={204: None})
@@ -125,7 +116,7 @@ class Account(viewsets.ViewSet):
     )
     @action(detail=False, methods=["post"])
     def password(self, request: Request) -> Response:
-        asked = _asked(serializers.PasswordChangeSerializer, request)
+        asked = validated(serializers.PasswordChangeSerializer, request.data)
         passwords.change_own_password(
             request._request, asked["current_password"], asked["new_password"]
         )

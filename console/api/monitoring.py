@@ -11,8 +11,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.access import find_service, find_workspace, require_administrator, user_of
+from console.access import find_workspace, require_administrator, user_of
 from console.api import figure_serializers as serializers
+from console.api.calls import service_of
 from console.api.prometheus import exposition
 from deployments.history.collecting import collect
 from deployments.history.dashboard import dashboard
@@ -62,13 +63,10 @@ class WorkspaceFigures(_Figures):
 
 @extend_schema(tags=["monitoring"])
 class ServiceFigures(_Figures):
-    def service(self) -> Service:
-        return find_service(self.request, self.kwargs["workspace"], self.kwargs["name"])
-
     @extend_schema(summary="A service's dashboard", **_DASHBOARD)
     @action(detail=False)
     def dashboard(self, request: Request, **_: str) -> Response:
-        return self.dashboard_of(Subject.of(self.service()))
+        return self.dashboard_of(Subject.of(service_of(self)))
 
     @extend_schema(
         summary="Why tokens were computed, and the hit rate at other capacities",
@@ -77,12 +75,12 @@ class ServiceFigures(_Figures):
     )
     @action(detail=False)
     def misses(self, request: Request, **_: str) -> Response:
-        return Response(serializers.MissesSerializer(misses(self.service(), self.window())).data)
+        return Response(serializers.MissesSerializer(misses(service_of(self), self.window())).data)
 
     @extend_schema(summary="Both caches' lifetime totals", responses=serializers.MetricsSerializer)
     @action(detail=False)
     def metrics(self, request: Request, **_: str) -> Response:
-        service = self.service()
+        service = service_of(self)
         reports = collect(service)
         life = lifetime(service)
         lookups = life.total.lookups
@@ -102,7 +100,7 @@ class ServiceFigures(_Figures):
     @extend_schema(summary="A service's figures, for Prometheus", responses=_TEXT)
     @action(detail=False, url_path="metrics/prometheus")
     def prometheus(self, request: Request, **_: str) -> HttpResponse:
-        service = self.service()
+        service = service_of(self)
         reports = collect(service)
         text = exposition([lifetime(service)], reports)
         return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)

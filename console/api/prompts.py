@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from console import seats
 from console.access import Role, find_service, user_of
 from console.api import streams
+from console.api.calls import validated
 from console.api.strict import StrictSerializer
 from deployments.prompts import advice, inspector, playground
 
@@ -82,9 +83,8 @@ class Prompts(viewsets.ViewSet):
     @action(detail=False, methods=["post"])
     def playground(self, request: Request, workspace: str, name: str) -> StreamingHttpResponse:
         service, user_name = find_service(request, workspace, name), user_of(request).username
-        chat = ChatSerializer(data=request.data)
-        chat.is_valid(raise_exception=True)
-        return streams.respond(user_name, playground.turn(service, user_name, chat.validated_data))
+        chat = validated(ChatSerializer, request.data)
+        return streams.respond(user_name, playground.turn(service, user_name, chat))
 
     @extend_schema(
         summary="Find where two requests' shared prefix ends",
@@ -94,8 +94,7 @@ class Prompts(viewsets.ViewSet):
     @action(detail=False, methods=["post"])
     def inspect(self, request: Request, workspace: str, name: str) -> Response:
         service = find_service(request, workspace, name, Role.VIEWER)
-        pair = PairSerializer(data=request.data)
-        pair.is_valid(raise_exception=True)
+        pair = validated(PairSerializer, request.data)
         with seats.COMPARISONS.take(user_of(request).username):
-            found = inspector.inspect(service, **pair.validated_data)
+            found = inspector.inspect(service, **pair)
         return Response(InspectionSerializer(found).data)

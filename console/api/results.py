@@ -9,11 +9,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.access import find_service, user_of
+from console.access import user_of
 from console.api import result_serializers as serializers
+from console.api.calls import service_of
 from console.api.views import CONFLICT, REFUSED
 from deployments.errors import Refused
-from deployments.models import Service
 from deployments.results import replicas
 from deployments.results.invalidation import invalidate
 from deployments.results.selection import EntryFilter, Selection
@@ -21,9 +21,6 @@ from deployments.results.selection import EntryFilter, Selection
 
 @extend_schema(tags=["result cache"])
 class ResultCache(viewsets.ViewSet):
-    def service(self) -> Service:
-        return find_service(self.request, self.kwargs["workspace"], self.kwargs["name"])
-
     @extend_schema(
         summary="Invalidate entries",
         request=Selection,
@@ -31,7 +28,7 @@ class ResultCache(viewsets.ViewSet):
     )
     @action(detail=False, methods=["post"])
     def invalidate(self, request: Request, **_: Any) -> Response:
-        service = self.service()
+        service = service_of(self)
         # DRF reads a missing body as {}, which would mean everything.
         if request.query_params or request.stream is None:
             raise Refused.field(
@@ -50,7 +47,7 @@ class ResultCache(viewsets.ViewSet):
     )
     @action(detail=False)
     def entries(self, request: Request, **_: Any) -> Response:
-        listing = replicas.entries(self.service(), EntryFilter.of(request.query_params.dict()))
+        listing = replicas.entries(service_of(self), EntryFilter.of(request.query_params.dict()))
         return Response(serializers.EntriesSerializer(listing).data)
 
     @extend_schema(
@@ -58,7 +55,7 @@ class ResultCache(viewsets.ViewSet):
     )
     @action(detail=False, url_path="semantic-hits")
     def semantic_hits(self, request: Request, **_: Any) -> Response:
-        service = self.service()
+        service = service_of(self)
         if not service.workspace.is_writable_by(user_of(request)):
             raise PermissionDenied("Semantic hits show prompts, which a viewer may not see.")
         listing = replicas.semantic_hits(replicas.reports(service))

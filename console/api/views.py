@@ -11,10 +11,10 @@ from rest_framework import mixins, status, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import Serializer
 
-from console.access import find_service, find_workspace
+from console.access import find_workspace
 from console.api import serializers
+from console.api.calls import service_of, validated
 from console.exports import exported
 from deployments import actions, listing
 from deployments.errors import Refused
@@ -26,12 +26,6 @@ from deployments.spec_files import MEDIA_TYPES
 
 REFUSED = OpenApiResponse(OpenApiTypes.OBJECT, "Lists of messages by field, nested as the spec is.")
 CONFLICT = OpenApiResponse(OpenApiTypes.OBJECT, "The service's status does not allow this.")
-
-
-def query_of(request: Request, kind: type[Serializer[Any]]) -> dict[str, Any]:
-    query = kind(data=request.query_params)
-    query.is_valid(raise_exception=True)
-    return dict(query.validated_data)
 
 
 @extend_schema(tags=["services"])
@@ -52,11 +46,11 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
 
     def get_queryset(self) -> QuerySet[Service]:
         workspace = find_workspace(self.request, self.kwargs["workspace"])
-        wanted = query_of(self.request, serializers.ServiceQuery)
+        wanted = validated(serializers.ServiceQuery, self.request.query_params)
         return listing.services_of(workspace, **wanted).prefetch_related("pods")
 
     def get_object(self) -> Service:
-        return find_service(self.request, self.kwargs["workspace"], self.kwargs["name"])
+        return service_of(self)
 
     def _show(self, service: Service, code: int = status.HTTP_200_OK) -> Response:
         return Response(self.get_serializer(service).data, code)
@@ -100,9 +94,8 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
     )
     @action(detail=True, methods=["post"])
     def clone(self, request: Request, **_: str) -> Response:
-        service, asked = self.get_object(), serializers.CloneSerializer(data=request.data)
-        asked.is_valid(raise_exception=True)
-        copy = actions.clone(service, asked.validated_data["name"])
+        service = self.get_object()
+        copy = actions.clone(service, validated(serializers.CloneSerializer, request.data)["name"])
         return self._show(copy, status.HTTP_201_CREATED)
 
     @extend_schema(
@@ -113,7 +106,7 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
     @action(detail=True)
     def export(self, request: Request, **_: str) -> HttpResponse:
         service = self.get_object()
-        return exported(service, query_of(request, serializers.ExportQuery)["format"])
+        return exported(service, validated(serializers.ExportQuery, request.query_params)["format"])
 
     @extend_schema(
         summary="The end of a pod's log, and its command line",
@@ -135,23 +128,19 @@ class Services(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
     def log_lines(self, request: Request, pod: str, **_: str) -> Response:
         service = self.get_object()
         found = get_object_or_404(service.pods, name=pod)
-        asked = query_of(request, serializers.LogLinesQuery)
+        asked = validated(serializers.LogLinesQuery, request.query_params)
         query = LogQuery(LogRun(asked["run"]), asked["search"], asked["lines"])
         excerpt = runtime_of(service.workspace.region).read_log(found, query)
         return Response(serializers.LogLinesSerializer(excerpt).data)
 
 
-class OfService(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
-    def service(self) -> Service:
-        return find_service(self.request, self.kwargs["workspace"], self.kwargs["name"])
-
-
 @extend_schema(
     tags=["services"], summary="List events, the latest first", parameters=[serializers.EventQuery]
 )
-class Events(OfService):
+class Events(mixins.ListModelMixin, viewsets.GenericViewSet[Event]):
     serializer_class = serializers.EventSerializer
     queryset = Event.objects.none()
 
     def get_queryset(self) -> QuerySet[Event]:
-        return listing.events_of(self.service(), **query_of(self.request, serializers.EventQuery))
+        service, query = service_of(self), self.request.query_params
+        return listing.events_of(service, **validated(serializers.EventQuery, query))

@@ -41,5 +41,4 @@ def _described() -> Iterator[Values]:
     except msgspec.DecodeError as error:
         raise SetupError(f"{_VARIABLE} must be a JSON object: {error}.") from None
     except Refused as refusal:
-        faults = (f"{path}: {' '.join(texts)}" for path, texts in refusal.errors.items())
-        raise SetupError("\n  ".join([f"{_VARIABLE} is refused.", *faults])) from None
+        raise SetupError("\n  ".join([f"{_VARIABLE} is refused.", *refusal.lines])) from None

@@ -14,6 +14,7 @@ from django.conf import settings
 
 from deployments.disk import write_private
 from deployments.errors import SetupError
+from deployments.runtimes.local.survivor import is_alive
 
 LEAVE, RELOAD = signal.SIGUSR1, signal.SIGUSR2  # deploy/keepwarm.service names the first
 
@@ -48,7 +49,7 @@ def reload() -> None:
     _ready_file().unlink()
     running.send_signal(RELOAD)
     while not _ready_file().exists():  # with no limit, since a migration can take long
-        if not _is_alive(running):
+        if not is_alive(running):
             raise SetupError("The console did not start again. `keepwarm up` has said why.")
         time.sleep(0.1)
 
@@ -61,13 +62,6 @@ def _running_up() -> psutil.Process | None:
         if any(Path(file.path) == lock for file in process.open_files()):
             return process
     return None
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def _ready_file() -> Path:

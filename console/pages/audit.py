@@ -1,14 +1,12 @@
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from console.access import find_audited
 from console.api.audit import AuditFilterSerializer
+from console.paging import page_of
 from deployments import audit
 from deployments.models.audit import AuditEntry
-
-_PAGE_SIZE = 50
 
 
 @require_GET
@@ -26,7 +24,7 @@ def listing(request: HttpRequest, workspace: str | None = None) -> HttpResponse:
         "errors": wanted.errors,
         "is_filtered": any(request.GET.get(name) for name in wanted.get_fields()),
         "actions": {"": "Any"} | _with_kinds([*actions, request.GET.get("action", "")]),
-        "page": Paginator(entries, _PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page_of(request, entries),
     }
     return render(request, "audit.html", context)
 

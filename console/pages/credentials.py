@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
@@ -13,11 +12,11 @@ from console import tokens
 from console.access import Role, find_workspace, user_of
 from console.examples import endpoint_curl
 from console.pages.services import render_service, service_page
+from console.paging import page_of
 from deployments import expiry, hub_tokens, keys
 from deployments.errors import Conflict, Refused, SetupError
 from deployments.models import Service
 
-_PAGE_SIZE = 50
 _LIFETIMES = {
     "1d": "In a day",
     "7d": "In 7 days",
@@ -38,7 +37,7 @@ def token_list(request: HttpRequest) -> HttpResponse:
             _, context["token"] = tokens.create_token(user, typed.get("name", ""), expires_at)
         except Refused as refusal:
             context = {"typed": typed, "errors": refusal.errors}
-    page = Paginator(user.api_tokens.order_by("-pk"), _PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, user.api_tokens.order_by("-pk"))
     context |= {"section": "tokens", "page": page, "lifetimes": _LIFETIMES}
     return render(request, "tokens.html", context)
 
@@ -70,7 +69,7 @@ def key_list(request: HttpRequest, service: Service) -> HttpResponse:
         except (Conflict, SetupError) as error:
             context = {"typed": typed}
             messages.error(request, str(error))
-    page = Paginator(service.keys.order_by("-pk"), _PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, service.keys.order_by("-pk"))
     context |= {"page": page, "lifetimes": _LIFETIMES}
     return render_service(request, service, "keys", context)
 

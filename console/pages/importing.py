@@ -35,11 +35,7 @@ def import_spec(request: HttpRequest, workspace: str) -> HttpResponse:
         preview = previews.preview(proposal)
         context |= {"preview": preview, "target": proposal.service, "seal": seal, "stale": seen}
     except Refused as refusal:
-        context["errors"] = [
-            text if path == "spec" else f"{path}: {text}"
-            for path, texts in refusal.errors.items()
-            for text in texts
-        ]
+        context["errors"] = refusal.lines
     except Conflict as conflict:
         context["errors"] = [str(conflict)]
     return render(request, "services/import.html", context)

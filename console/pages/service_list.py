@@ -1,6 +1,5 @@
 """The Inference Service list."""
 
-from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -8,10 +7,10 @@ from django.views.decorators.http import require_GET
 
 from console import live
 from console.access import find_workspace, user_of
+from console.paging import page_of
 from deployments import listing
 from deployments.models import Role, Status
 
-_PAGE_SIZE = 50
 # A second pod can go down without changing the reason, which names the first.
 _MAX_AGE_SECONDS = 15
 _READY = Count("pods", filter=Q(pods__role=Role.INFERENCE, pods__status=Status.RUNNING))
@@ -24,7 +23,7 @@ def services(request: HttpRequest, workspace: str) -> HttpResponse:
     status = status if status in Status.values else ""
     found = listing.services_of(place, search, status)
     states = found.values_list("pk", "generation", "status", "reason")
-    page = Paginator(states, _PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, states)
     counts = listing.count_by_status(place)
 
     def draw() -> HttpResponse:

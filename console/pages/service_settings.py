@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_GET
 
 from console.exports import exported
 from console.pages.services import live_tab, render_service, service_page
+from console.paging import page_of
 from deployments import previews, proposals, spec_files
 from deployments.errors import Conflict, Refused
 from deployments.models import Service
@@ -23,7 +23,7 @@ def settings(request: HttpRequest, service: Service) -> HttpResponse:
     revisions = service.revisions.defer("spec_document", "model_document", "embedder_document")
     context = {
         "yaml": spec_files.export(service.spec),
-        "page": Paginator(revisions, _REVISIONS_A_PAGE).get_page(request.GET.get("page")),
+        "page": page_of(request, revisions, _REVISIONS_A_PAGE),
     }
     return render_service(request, service, "settings", context)
 

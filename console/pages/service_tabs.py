@@ -4,12 +4,12 @@ import shlex
 import time
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.views.decorators.http import require_GET
 
 from console.examples import endpoint_curl, endpoint_python
 from console.pages.services import live_tab, render_service, service_page
+from console.paging import page_of
 from console.topology import parts_of
 from deployments import listing
 from deployments.models import Pod, Role, Service, Status
@@ -17,7 +17,6 @@ from deployments.models.services import KEPT_EVENTS
 from deployments.runtimes.logs import LogQuery, LogRun
 from deployments.runtimes.registry import runtime_of
 
-_EVENTS_A_PAGE = 50
 _SEARCH_SECONDS = 5  # a search reads too much to repeat at every new line
 _RUN_TITLES = {
     LogRun.CURRENT: "This run",
@@ -97,7 +96,7 @@ def events(request: HttpRequest, service: Service) -> HttpResponse:
         "search": search,
         "warnings": warnings,
         "kept": KEPT_EVENTS,
-        "page": Paginator(found, _EVENTS_A_PAGE).get_page(request.GET.get("page")),
+        "page": page_of(request, found),
     }
     return render_service(request, service, "events", context)
 

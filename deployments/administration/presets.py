@@ -140,8 +140,7 @@ def _checked(values: Values) -> Values:
     try:
         spec = parse_spec({"name": "any", "model": "any"} | values)
     except Refused as refusal:
-        faults = [f"{path}: {text}" for path, texts in refusal.errors.items() for text in texts]
-        raise Refused({"spec": faults}) from None
+        raise Refused({"spec": refusal.lines}) from None
     return spec.model_dump(mode="json", exclude_unset=True, exclude=set(_OF_ONE_SERVICE))
 
 

@@ -7,6 +7,7 @@ again: history is rolled up by dropping the marks that only short ranges need.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import batched
 from operator import or_
 
 from django.db import transaction
@@ -123,18 +124,14 @@ def tidy() -> None:
         latest_first = parts.filter(service=group["service"], kind=group["kind"]).order_by("-at")
         forgotten += latest_first.values_list("pk", flat=True)[MOST_NAMED:]
     # In batches, so that no reconciler's pass waits long for the database.
-    for batch in _batches(forgotten):
+    for batch in batched(forgotten, _BATCH, strict=False):
         with transaction.atomic():
             lock()
             Series.objects.filter(pk__in=batch).delete()
-    for batch in _batches(list(Series.objects.values_list("pk", flat=True))):
+    for batch in batched(Series.objects.values_list("pk", flat=True), _BATCH, strict=False):
         _roll_up(batch, now)
 
 
 def _roll_up(series_ids: Sequence[int], now: int) -> None:
     ended = (Q(step=each.step, at__lt=now - each.seconds - each.step) for each in RANGES)
     Mark.objects.filter(reduce(or_, ended), series__in=series_ids).delete()
-
-
-def _batches(ids: list[int]) -> Iterator[list[int]]:
-    return (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))

@@ -5,14 +5,13 @@ from django.utils import timezone
 from deployments.models import Pod, Role, Status
 from deployments.reconciler.causes import cause_in
 from deployments.redis_probe import redis_answers
-from deployments.runtimes.interface import Process, Runtime
+from deployments.runtimes.interface import START_SECONDS, Process, Runtime
 from deployments.runtimes.logs import LogQuery, LogRun
 from inference.client import PodClient
 from router.client import RouterClient, RouterUnreachable
 
 ENGINES = (Role.INFERENCE, Role.EMBEDDER)
 _MOST_FAILED_STARTS = 2
-_START_SECONDS = 1800
 _DOUBT_SECONDS = 5  # a busy pod may miss a probe
 # Routers send an engine's requests elsewhere meanwhile, and it is slow to start again.
 _HUNG_ENGINE_SECONDS = 60
@@ -50,9 +49,9 @@ def observe(pod: Pod, process: Process, answering: bool, runtime: Runtime) -> No
         _follow_region(pod, process)
     elif pod.ready_run == process.run:
         _note_silence(pod, runtime)
-    elif process.seconds > _START_SECONDS:
+    elif process.seconds > START_SECONDS:
         pod.status = Status.FAILED
-        pod.reason = f"It was not ready after {_START_SECONDS // 60} minutes. See its log."
+        pod.reason = f"It was not ready after {START_SECONDS // 60} minutes. See its log."
         runtime.stop(pod)
     if before != [getattr(pod, field) for field in _OBSERVED]:
         pod.save(update_fields=_OBSERVED)

@@ -9,6 +9,8 @@ from deployments.fit.resources import Capacity
 from deployments.models import Pod, ResourceGroup, Role, Service, Vpc
 from deployments.runtimes.logs import LogExcerpt, LogQuery, LogRun
 
+START_SECONDS = 1800  # that a pod has to become ready
+
 
 class RegionTrouble(SetupError):
     """The region will not do one thing, or unless `is_refusal`, cannot be asked at all."""

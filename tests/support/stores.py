@@ -48,9 +48,13 @@ async def holds(tiers, tier, entries):
     return sum(each.entries for each in await tiers.spaces() if each.tier == tier) == entries
 
 
+def purging(tiers):
+    return bool(tiers._purger.running)
+
+
 async def purge(tiers, keep):
     tiers.purge(keep)
-    await until(lambda: not tiers.purging)
+    await until(lambda: not purging(tiers))
 
 
 def settings(**chosen):

@@ -7,29 +7,24 @@ import sys
 from pathlib import Path
 
 from deployments.errors import SetupError
+from deployments.runtimes.fetching import fetch
 from deployments.runtimes.retries import with_retries
-from deployments.units import show_size
 from deployments.weights.facts import ModelFacts
-from deployments.weights.hub import download
-
-
-def _tell(step: str) -> None:
-    print(f"{step}…", flush=True)
 
 
 def main() -> None:
     model = ModelFacts.model_validate_json(Path(sys.argv[1]).read_bytes())
-    told = -1
+    told = None
 
-    def report(done: int, total: int) -> None:
+    def tell(step: str, progress: float | None = None) -> None:
         nonlocal told
-        if (percent := 100 * done // total) != told:
-            told = percent
-            _tell(f"Downloading {model.id}: {show_size(done)} of {show_size(total)}")
+        percent = None if progress is None else int(100 * progress)
+        if percent is None or percent != told:
+            print(f"{step}…", flush=True)
+        told = percent
 
-    _tell(f"Fetching {model.id}")
     try:
-        with_retries(lambda: download(model, report), _tell)
+        with_retries(lambda: fetch(model, tell), tell)
     except (SetupError, OSError) as error:
         sys.exit(f"Error: {error}")
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from deployments.models import Pod, Role
+from deployments.runtimes.interface import START_SECONDS
 from deployments.runtimes.kubernetes import kinds, names
 from deployments.runtimes.kubernetes.names import MAIN, Manifest
 from deployments.runtimes.kubernetes.nodes import ZONE_LABEL
@@ -16,7 +17,6 @@ from inference.config.pod import ADDRESS_VARIABLE
 
 CONFIG_FOLDER = "/etc/keepwarm/config"
 
-_START_SECONDS = 1800
 _HUNG_SECONDS = 120
 _SETTLE_SECONDS = 2  # for every node to learn that the pod takes connections
 
@@ -181,7 +181,7 @@ def _probes(probe: Manifest) -> Manifest:
         }
 
     return {
-        "startupProbe": every(1, _START_SECONDS),
+        "startupProbe": every(1, START_SECONDS),
         "readinessProbe": every(2, 6),
         "livenessProbe": every(10, _HUNG_SECONDS),
     }

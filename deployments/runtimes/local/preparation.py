@@ -10,9 +10,9 @@ import msgspec
 
 from deployments.disk import write_private
 from deployments.errors import SetupError
+from deployments.runtimes.fetching import fetch
 from deployments.runtimes.local.tools import engine_python
 from deployments.runtimes.retries import with_retries
-from deployments.units import show_size
 from deployments.weights.facts import ModelFacts
 from inference.config.pod import Device
 
@@ -43,24 +43,17 @@ def prepare(folder: Path, hub_token: str | None) -> None:
     def record(state: State) -> None:
         write_private(folder / STATE_FILE, msgspec.json.encode(state))
 
-    def downloading(done: int, total: int) -> None:
-        step = f"Downloading {model.id}: {show_size(done)} of {show_size(total)}"
-        record(State(step, done / total))
+    def report(step: str, progress: float | None = None) -> None:
+        record(State(step, progress))
 
     def attempt() -> State:
         chosen = Path(order.chosen_python) if order.chosen_python else None
-        python = engine_python(
-            Path(order.cache), chosen, order.device, lambda *step: record(State(*step))
-        )
-        record(State(f"Fetching {model.id}"))
-        # Imported late: the console reads this module's files without needing the hub client.
-        from deployments.weights.hub import download
-
-        model_path = model.id if model.is_folder else str(download(model, downloading, hub_token))
+        python = engine_python(Path(order.cache), chosen, order.device, report)
+        model_path = model.id if model.is_folder else str(fetch(model, report, hub_token))
         return State(python=str(python), model_path=model_path)
 
     try:
-        record(with_retries(attempt, lambda step: record(State(step))))
+        record(with_retries(attempt, report))
     except (SetupError, OSError) as error:
         record(State(error=str(error)))
 

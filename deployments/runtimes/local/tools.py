@@ -16,10 +16,9 @@ from uv import find_uv_bin
 
 from deployments.disk import require_disk
 from deployments.errors import Interrupted, SetupError
+from deployments.runtimes.fetching import Report
 from deployments.units import GIB, MIB, parse_size, show_size
 from inference.config.pod import Device
-
-Report = Callable[[str, float | None], None]
 
 _ENGINE_DISK = {"cpu": 8 * GIB, "cuda": 12 * GIB}
 _OLDEST_GLIBC = (2, 35)

@@ -52,10 +52,6 @@ class Store:
     def redis_timeout_ms(self) -> float:
         return self._redis.timeout_ms
 
-    @property
-    def purging(self) -> bool:
-        return bool(self._purger.running)
-
     def configure(self, settings: TierSettings) -> None:
         if settings != self._settings:
             self._settings = settings

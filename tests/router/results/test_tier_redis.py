@@ -8,7 +8,7 @@ from router.results.tiers import commands, shard
 from router.results.tiers.waiting import within
 from tests.support import stores
 from tests.support.redis_server import RedisCluster
-from tests.support.stores import entry, fetch, holds, key, purge, settings, until
+from tests.support.stores import entry, fetch, holds, key, purge, purging, settings, until
 
 open_store = stores.open_store
 
@@ -109,8 +109,8 @@ async def test_a_purge_waits_for_a_redis_that_is_away(open_store, redis_server):
     with redis_server.frozen():
         tiers.purge(lambda each: each.tenant == "other")
         await until(tiers.problems)
-        assert tiers.purging
-    await until(lambda: not tiers.purging)
+        assert purging(tiers)
+    await until(lambda: not purging(tiers))
     assert redis_server.call("KEYS", "*") == [name(0)]
 
 

@@ -6,7 +6,7 @@ from router.results.config import LEAST_MEMORY_BYTES, LONGEST_REDIS_TIMEOUT_MS
 from router.results.tiers import shard, tuner, tuning
 from router.results.tiers.tuning import MemoryUse, Probes, tune_memory, tune_timeout
 from tests.support import stores
-from tests.support.stores import MIB, entry, fetch, holds, key, settings, space, until
+from tests.support.stores import MIB, entry, fetch, holds, key, purging, settings, space, until
 
 open_store = stores.open_store
 
@@ -81,7 +81,7 @@ async def test_memory_grows_until_the_requests_fit_and_shrinks_when_they_go(
 
     monkeypatch.setattr(tuning, "CALM_SECONDS", 0.05)
     tiers.purge(lambda _: False)
-    await until(lambda: "shrank" in tiers.adjustments[-1].message and not tiers.purging)
+    await until(lambda: "shrank" in tiers.adjustments[-1].message and not purging(tiers))
     assert await limit(tiers) == LEAST_MEMORY_BYTES
     assert [each.number for each in tiers.adjustments][:2] == [1, 2]
 
