@@ -20,6 +20,7 @@ _LONGEST_MESSAGE = 500
 class Exit(NamedTuple):
     container: str
     is_replaced: bool  # another run of the container has taken its place
+    is_first: bool  # and so is replaced at once, with no back-off
     cause: str  # empty unless Kubernetes knows more than the log
 
 
@@ -58,7 +59,8 @@ def last_exit(instance: Manifest) -> Exit | None:
         if _awaits_restart(status) or status["restartCount"]:
             is_replaced = not (_awaits_restart(status) and "terminated" in status["state"])
             ended = status.get("lastState" if is_replaced else "state", {}).get("terminated", {})
-            return Exit(status["name"], is_replaced, _cause(instance, ended))
+            is_first = not status["restartCount"]
+            return Exit(status["name"], is_replaced, is_first, _cause(instance, ended))
     return None
 
 

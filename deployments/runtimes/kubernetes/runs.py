@@ -1,5 +1,7 @@
 """Follows a pod from run to run, and keeps the logs that Kubernetes would lose."""
 
+import functools
+
 from deployments.models import Workload
 from deployments.runtimes.interface import Process, RegionTrouble
 from deployments.runtimes.kubernetes import instances
@@ -88,11 +90,17 @@ class Runs:
         if not (instance and (ended := instances.last_exit(instance))):
             return
         if (run := workload.earlier_runs + instances.exits(instance) + 1) > workload.run:
-            container, previous = ended.container, ended.is_replaced
-            output = self._objects.output(instance, container, MOST_LINES, previous=previous)
-            self._close(_text(output), ended.cause)
+            self._close(self._last_words(instance, ended), ended.cause)
             workload.run = run
             workload.save()
+
+    def _last_words(self, instance: Manifest, ended: instances.Exit) -> str:
+        read = functools.partial(self._objects.output, instance, ended.container, MOST_LINES)
+        output = read(previous=ended.is_replaced)
+        if ended.is_first and not ended.is_replaced:
+            # The node may have replaced it since the status was read. Then that was the next run's.
+            output = read(previous=True) or output
+        return _text(output)
 
     def _close(self, log: str, cause: str) -> None:
         workload = self._workload
