@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 import redis
 
-from inference.client import MOST_HEIRS, PodClient, PodSlow, PodUnreachable
+from inference.client import MOST_HEIRS, TIMEOUT_SECONDS, PodClient, PodSlow, PodUnreachable
 from inference.config.pod import LEAVE_SECONDS, PodConfig
 from inference.peers.finder import Finder
 
@@ -46,7 +46,8 @@ def _heirs(config: PodConfig, pod: PodClient) -> list[PodClient]:
         return []
     info = pod.info()
     try:
-        peers = Finder(cache.redis_url, info.incarnation, info.namespace).peers()
+        # No request waits for this, and a lookup that gave up would lose the cache.
+        peers = Finder(cache.redis_url, info.incarnation, info.namespace, TIMEOUT_SECONDS).peers()
     except redis.RedisError:
         return []
     hosts = sorted(peer.peer_host for peer in peers)

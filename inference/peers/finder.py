@@ -28,8 +28,10 @@ class Holder(NamedTuple):
 class Finder:
     """Whatever has just cost a request time, Redis or a peer, is left alone for a while."""
 
-    def __init__(self, redis_url: str, incarnation: str, namespace: str) -> None:
-        self._redis = connect(redis_url, LOOKUP_SECONDS)
+    def __init__(
+        self, redis_url: str, incarnation: str, namespace: str, seconds: float = LOOKUP_SECONDS
+    ) -> None:
+        self._redis = connect(redis_url, seconds)
         self._incarnation = incarnation
         self._namespace = namespace
         self._redis_rests_until = 0.0
