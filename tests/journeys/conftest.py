@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from deployments.runtimes.local.survivor import is_alive
 from tests.journeys.newcomer import Newcomer
 from tests.support.install import Install
 
@@ -42,7 +43,7 @@ def installed(newcomer, request):
             processes = install.processes()
             assert {process.uids().real for process in processes} == {newcomer.uid} != {0}
             assert install.interrupt() == 0
-            assert not [p for p in processes if p.is_running() and p.status() != "zombie"]
+            assert not list(filter(is_alive, processes))
             assert shared_memory() <= before
 
     return run

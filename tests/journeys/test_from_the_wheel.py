@@ -27,7 +27,7 @@ def test_the_wizard_deploys_a_model_that_streams_an_answer(install, page):
     open_wizard(page, install.up())
     page.get_by_label("Service name").fill("support-bot")
     page.get_by_role("radio", name="SmolLM2-135M-Instruct").check()
-    expect(page.locator("#about-revision")).to_contain_text("Pinned to", timeout=30_000)
+    expect(page.locator("#about-revision")).to_contain_text("Pinned to")
     for _ in range(3):
         press(page, "Next")
     page.get_by_label("Context cache capacity").fill("450MiB")
@@ -48,7 +48,7 @@ def test_the_wizard_deploys_a_model_that_streams_an_answer(install, page):
         assert "Paris" in ask(client, "support-bot", "Be brief. " * 60 + QUESTION, max_tokens=16)
 
     page.get_by_role("link", name="Monitoring").click()
-    expect(page.locator("#share-device")).to_have_text(re.compile(r"^[1-9]"), timeout=30_000)
+    expect(page.locator("#share-device")).to_have_text(re.compile(r"^[1-9]"))
     expect(page.locator("#chart canvas")).to_be_visible()
 
 

@@ -17,7 +17,7 @@ ENGINE_INSTALL_SECONDS = 900
 
 def assert_demo_answers(install):
     install.up("--demo")
-    ended = re.compile("max_tokens|The demo cannot run|Stopping")
+    ended = re.compile(r"max_tokens.*\n\n|The demo cannot run|Stopping", re.S)
     wait_for(lambda: ended.search(install.output), ENGINE_INSTALL_SECONDS + 2 * START_SECONDS, 1)
     assert "max_tokens" in install.output, install.output
     tiers = re.findall(r"^  (\S.*?) +[\d.]+ s +\((demo-\d), ([\d,]+) of", install.output, re.M)
@@ -26,7 +26,7 @@ def assert_demo_answers(install):
         ("from the device cache", "demo-1"),
         ("pulled from the other pod", "demo-2"),
     ]
-    assert answer_to(install.output[install.output.index("curl ") :])
+    assert answer_to(re.search(r"curl .*?\n\n", install.output, re.S)[0])
 
     counted = Deployed(install, "demo").get("metrics/")["prompt_tokens"]
     assert counted["device"] == counted["peer"] == int(tiers[2][2].replace(",", "")) > 3800

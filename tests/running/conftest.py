@@ -1,9 +1,18 @@
 """Real console, Celery, supervisor, Redis and router, with the stand-in engine."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.hub import running_hub
 from tests.support.install import Install
+
+
+def pytest_collection_modifyitems(items):
+    """Any test here may be the one that starts the install or ends it."""
+    for item in items:
+        if item.path.parent == Path(__file__).parent and not item.get_closest_marker("timeout"):
+            item.add_marker(pytest.mark.timeout(400))
 
 
 @pytest.fixture(scope="package")

@@ -21,7 +21,7 @@ def status_with(credential, url):
 
 
 def test_a_token_and_a_limited_key_are_made_used_revoked_and_found_in_the_audit_log(install, page):
-    service = install.deploy("guarded")
+    service = install.deploy("limited")
     page.on("dialog", lambda question: question.accept())
     sign_in(page, install)
 
@@ -35,7 +35,7 @@ def test_a_token_and_a_limited_key_are_made_used_revoked_and_found_in_the_audit_
     assert status_with(token, api) == 401
 
     models = service.wait("Running")["endpoint"] + "/models"
-    page.goto(f"{install.url}/workspaces/default/services/guarded/keys/")
+    page.goto(f"{install.url}/workspaces/default/services/limited/keys/")
     page.get_by_label("Tenant").fill("acme")
     page.get_by_label("Requests a minute").fill("few")
     press(page, "Create key")
@@ -49,10 +49,10 @@ def test_a_token_and_a_limited_key_are_made_used_revoked_and_found_in_the_audit_
     assert status_with(key, models) == 401
 
     page.goto(f"{install.url}/workspaces/default/audit/")
-    page.get_by_label("Subject or detail").fill("guarded")
+    page.get_by_label("Subject or detail").fill("limited")
     page.get_by_label("Action").select_option("key")
     press(page, "Filter")
-    entries = [re.compile(rf"admin\s+key\.{verb}\s+guarded") for verb in ("revoke", "create")]
+    entries = [re.compile(rf"admin\s+key\.{verb}\s+limited") for verb in ("revoke", "create")]
     expect(page.locator("tbody tr")).to_have_text(entries)
 
 

@@ -86,7 +86,6 @@ def test_the_wizard_offers_a_new_model_and_template(install, page, tidied):
     page.get_by_label("Service name").fill("preset")
     page.get_by_role("radio", name="house").check()
     press(page, "Next")
-    page.wait_for_url("**/resources/")  # loaded, so that htmx hears the click
     page.get_by_role("radio", name="pair").check()
     expect(page.get_by_label("Replicas")).to_have_value("2")
     page.get_by_role("radio", name="Single Machine Each pod").check()

@@ -60,7 +60,7 @@ def test_the_service_page_is_live_and_its_buttons_work(install, page):
         page.get_by_role("dialog").get_by_role("button", name=verb).click()
 
     def sees(status):
-        expect(page.locator("#service-status")).to_have_text(status, timeout=60_000)
+        expect(page.locator("#service-status")).to_have_text(status)
 
     sees("Running")
     page.get_by_role("link", name="shown-redis").click()
@@ -72,7 +72,7 @@ def test_the_service_page_is_live_and_its_buttons_work(install, page):
     press(page, "Start")
     sees("Running")
     act("Delete")
-    expect(page.get_by_text("No services yet")).to_be_visible(timeout=60_000)
+    expect(page.get_by_text("No services yet")).to_be_visible()
 
     page.get_by_role("link", name="API reference").click()
     expect(page.get_by_text("Deploy a service")).to_be_visible()

@@ -15,7 +15,7 @@ def test_an_engine_that_exits_during_start_ends_in_failed_with_its_cause(install
     service = install.deploy("broken", model=str(settings.parent), replicas=2)
 
     assert "ValueError: the weights are <b>damaged</b>" in service.wait("Failed")["reason"]
-    wait_for(lambda: not any(install.processes(pod["name"]) for pod in service.get()["pods"]), 30)
+    wait_for(lambda: not any(install.processes(pod["name"]) for pod in service.get()["pods"]))
     assert service.get()["status"] == "Failed"
     assert "damaged" in service.get("pods/broken-1/log/")["runs"][0]
 
@@ -31,9 +31,7 @@ def test_a_pod_that_dies_is_restarted_with_back_off_while_the_other_serves(insta
 
     for restarts in (1, 2):
         killed_at = datetime.now().replace(microsecond=0)
-        for process in install.processes("sturdy-1"):
-            with contextlib.suppress(psutil.NoSuchProcess):  # it went with its parent
-                process.kill()
+        install.kill("sturdy-1")
         assert ask(client, "sturdy")
         back = {"restarts": restarts, "status": "Running"}
         wait_for(lambda back=back: service.pods()[0].items() >= back.items(), 60)
@@ -56,8 +54,9 @@ def test_a_frozen_redis_shows_as_degraded_and_fails_no_request(install):
 
     redis.suspend()
     try:
-        assert "redis" in service.wait("Degraded")["reason"].lower()
+        service.wait("Degraded", saying="redis")
         assert ask(client, "frozen")
     finally:
-        redis.resume()
+        with contextlib.suppress(psutil.NoSuchProcess):  # a hang that lasts is ended
+            redis.resume()
     service.wait("Running")

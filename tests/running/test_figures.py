@@ -45,31 +45,17 @@ class Caller:
 
     def check(self):
         self.ask_amid_readers()
-        wait_for(lambda: self.shown() == self.sent, 30, 0.2)
+        wait_for(lambda: self.shown() == self.sent, 60, 0.2)
 
 
-def kill(install, service, role):
-    (pod, *_) = service.pods(role)
-    for process in install.processes(pod["name"]):
-        process.kill()
-
-    def is_back():
-        now = next(each for each in service.pods(role) if each["name"] == pod["name"])
-        return now["restarts"] > pod["restarts"] and now["status"] == "Running"
-
-    wait_for(is_back, 60, 0.2)
-    service.wait("Running")
-
-
-@pytest.mark.timeout(300)
 def test_figures_agree_with_the_engines_across_restarts_and_among_many_readers(tmp_path):
     with Install(tmp_path) as install:
         service = install.up().deploy("bot", replicas=2)
         service.wait("Running")
         caller = Caller(service)
         caller.check()
-        for role in ("inference", "router"):
-            kill(install, service, role)
+        for pod in ("bot-1", "bot-router-1"):
+            service.crash(pod)
             caller.check()
 
         caller.ask(fresh_text(600))  # which nobody reads before the console stops
@@ -91,7 +77,7 @@ def test_the_dashboard_follows_the_traffic_without_losing_its_cursor(install, pa
     page.goto(f"{install.url}/workspaces/default/services/bot/monitoring/")
     expect(page.get_by_text("No requests yet")).to_be_visible()
     caller.ask(text)
-    expect(page.locator("#requests")).to_have_text("1", timeout=30_000)
+    expect(page.locator("#requests")).to_have_text("1")
 
     page.get_by_role("navigation", name="Time range").get_by_role("link", name="24h").click()
     expect(page.get_by_text("The last 24 hours")).to_be_visible()
@@ -99,12 +85,12 @@ def test_the_dashboard_follows_the_traffic_without_losing_its_cursor(install, pa
     page.locator("#chart").press("End")
     expect(page.locator("#chart").get_by_role("status")).to_contain_text("Computed")
     caller.ask(text)
-    expect(page.locator("#share-device")).not_to_have_text("0.0%", timeout=30_000)
+    expect(page.locator("#share-device")).not_to_have_text("0.0%")
     assert canvas.evaluate("canvas => canvas.isConnected")
     expect(page.locator("#chart").get_by_role("status")).to_contain_text("Computed")
 
     page.get_by_role("link", name="Why were tokens computed?").click()
-    expect(page.locator("#causes li").first).to_contain_text("Never seen", timeout=30_000)
+    expect(page.locator("#causes li").first).to_contain_text("Never seen")
     expect(page.locator("#curve-chart canvas")).to_be_visible()
     for url in ("/workspaces/default/dashboard/", "/dashboard/"):
         page.goto(install.url + url)

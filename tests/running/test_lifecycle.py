@@ -9,6 +9,7 @@ import openai
 import pytest
 
 from tests.support.install import ask
+from tests.support.sockets import open_sockets
 from tests.support.waiting import wait_for
 
 LONG = "A long document about ovens. " * 40
@@ -27,8 +28,19 @@ def test_a_service_is_deployed_answers_and_is_stopped_started_and_deleted(instal
     assert all(ip_address(address) in vpc for address in addresses)
 
     client = service.client()
-    assert ask(client, "bot", LONG) == ask(client, shown["spec"]["model"], LONG) != ""
-    tokens = service.get("metrics/")["prompt_tokens"]
+    assert ask(client, "bot") == ask(client, shown["spec"]["model"]) != ""
+
+    def is_cached():
+        """A repeat may go to the other pod, until the first has announced its blocks."""
+        messages = [{"role": "user", "content": LONG}]
+        usage = client.chat.completions.create(model="bot", messages=messages).usage
+        return usage.prompt_tokens_details.cached_tokens
+
+    def counted():
+        return service.get("metrics/")["prompt_tokens"]
+
+    cached = wait_for(is_cached)
+    tokens = wait_for(lambda: (now := counted())["device"] + now["peer"] == cached and now)
     assert tokens["computed"] > tokens["device"] + tokens["peer"] > 0
 
     assert service.post("stop/")["status"] == "Stopping"
@@ -39,10 +51,10 @@ def test_a_service_is_deployed_answers_and_is_stopped_started_and_deleted(instal
     assert service.wait("Running")["endpoint"] == shown["endpoint"]
     assert len(service.pods()) == 2
     assert ask(client, "bot", LONG)
-    assert service.get("metrics/")["prompt_tokens"]["computed"] > tokens["computed"]
+    wait_for(lambda: counted()["computed"] > tokens["computed"])
 
     assert install.api.delete("bot/").json()["status"] == "Deleting"
-    wait_for(lambda: install.api.get("bot/").status_code == 404, 30)
+    wait_for(lambda: install.api.get("bot/").status_code == 404)
     assert not any(install.processes(pod["name"]) for pod in shown["pods"])
     assert not list((install.home / "services").iterdir())
 
@@ -86,24 +98,25 @@ def test_a_public_service_waits_and_does_not_share_a_port_that_another_home_hold
 
 def test_a_hub_model_is_downloaded_with_progress_and_stays_at_its_revision(install):
     commit = install.hub.publish("acme/small", {"vocab.txt": bytes(40 << 20)})
-    install.hub.seconds_a_mebibyte = 0.1
+    install.hub.seconds_a_mebibyte = 0.5  # until a pass has seen it under way
     service = install.deploy("fetched", model="acme/small")
     install.hub.publish("acme/small")
 
-    midway = wait_for(lambda: (shown := service.get())["progress"] and shown, 30)
+    midway = wait_for(lambda: (shown := service.get())["progress"] and shown)
+    install.hub.seconds_a_mebibyte = 0
     assert midway["status"] == "Creating"
     assert midway["reason"].startswith("Downloading acme/small: ")
     assert service.wait("Running")["spec"]["revision"] == commit
     assert any(word.endswith(commit) for word in service.get("pods/fetched-1/log/")["command"])
-    install.wait_for_output("fetched: Running.", 5)
+    install.wait_for_output("fetched: Running.", 60)
 
 
 def test_no_file_or_socket_is_open_to_others(install):
     service = install.deploy("private")
     service.wait("Running")
 
-    find = ["find", install.home, "-perm", "/077", "-not", "-type", "l"]
+    find = ["find", install.home, "-ignore_readdir_race", "-perm", "/077", "-not", "-type", "l"]
     assert subprocess.check_output(find, text=True) == ""
-    sockets = [c for p in install.processes() for c in p.net_connections() if c.status == "LISTEN"]
-    assert len(sockets) >= 7
-    assert all(ip_address(socket.laddr.ip).is_loopback for socket in sockets)
+    listening = open_sockets(install.processes())
+    assert len(listening) >= 7
+    assert all(ip_address(host).is_loopback for host, _ in listening)

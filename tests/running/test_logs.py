@@ -18,11 +18,10 @@ def test_after_several_crashes_the_first_and_the_previous_run_can_be_read(instal
     assert "listens on" in "\n".join(first)
 
     set_engine(fail="the disk is gone")
-    for process in install.processes("crashy-1"):
-        process.kill()
+    install.kill("crashy-1")
     wait_for(lambda: service.pods()[0]["restarts"] >= 3, 60, 0.2)
     set_engine()
-    wait_for(lambda: service.get()["status"] == "Running", 90, 0.2)
+    wait_for(lambda: service.pods()[0]["status"] == "Running", 120, 0.2)
 
     assert lines(run="first")[: len(first)] == first
     assert lines(run="previous", search="THE DISK") == ["ValueError: the disk is gone"]

@@ -30,7 +30,7 @@ class Engine:
         return self._http.get("requests").json()
 
     def wait_for(self, *outcomes):
-        wait_for(lambda: tuple(each["outcome"] for each in self.requests()) == outcomes, seconds=30)
+        wait_for(lambda: tuple(each["outcome"] for each in self.requests()) == outcomes)
 
 
 @pytest.fixture

@@ -31,12 +31,8 @@ def test_the_caches_parts_come_change_and_go_while_pods_and_routers_run_on(insta
     assert len(shards(install, service)) == 3
     assert is_one_cluster(shards(install, service))
 
-    for pod in shard_pods(service):
-        for process in install.processes(pod["name"]):
-            process.kill()
-    wait_for(lambda: all(p["restarts"] and not p["reason"] for p in shard_pods(service)), 30)
-    wait_for(lambda: is_one_cluster(shards(install, service)), 60)
-    service.wait("Running")
+    service.crash(*(pod["name"] for pod in shard_pods(service)))
+    wait_for(lambda: is_one_cluster(shards(install, service)))
 
     parts = {pod["name"] for pod in service.get()["pods"]} - set(before)
     service.patch(result_cache={"enabled": False})
@@ -53,7 +49,7 @@ def test_changed_files_in_a_models_folder_miss_and_ask_for_a_restart(install):
     caller.until_from(question, "memory")
 
     install.model("refiled")
-    assert "Restart the service" in service.wait("Degraded")["reason"]
+    service.wait("Degraded", saying="Restart the service")
     assert [caller.ask(question)[1] for _ in range(2)] == [None, None]
     service.post("restart/")
     service.wait("Running")

@@ -10,13 +10,11 @@ from urllib.parse import urlsplit
 
 import httpx2
 import openai
-import psutil
 import pytest
 
 from deployments.home import Home
 from tests.support.install import ask
 from tests.support.sealed import config_of, snapshot_of
-from tests.support.waiting import wait_for
 
 SERVICE = "workspaces/default/services/discreet/"
 CALLS = ("", "export/", "events/", "revisions/", "keys/", "metrics/", "metrics/prometheus/")
@@ -76,12 +74,7 @@ def test_no_secret_shows_in_a_file_a_command_line_a_page_or_a_reply(install, hub
     }
 
     # Errors are where secrets get out. Each part is also started again from its own files.
-    parts = [each["name"] for each in service.get()["pods"]]
-    for process in (process for name in parts for process in install.processes(name)):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    wait_for(lambda: all(each["restarts"] for each in service.get()["pods"]), 90, 0.2)
-    service.wait("Running")
+    service.crash(*(each["name"] for each in service.get()["pods"]))
 
     seen = dict([*in_the_console(install, service), *on_the_machine(install)])
     assert any(home.secret_key.encode() in content for content in seen.values())  # it can find one

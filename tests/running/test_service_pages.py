@@ -9,8 +9,6 @@ from tests.support.browser import press, sign_in
 
 pytestmark = pytest.mark.browser
 
-PATIENCE = 60_000
-
 
 def follow(page, name):
     page.get_by_role("main").get_by_role("link", name=name, exact=True).click()
@@ -26,7 +24,7 @@ def test_a_spec_is_imported_changed_rolled_back_exported_and_cloned(install, pag
     press(page, "Dry run")
     expect(page.locator("#fit-verdict")).to_contain_text("Fits.")
     press(page, "Apply")
-    expect(page.locator("#service-status")).to_have_text("Running", timeout=PATIENCE)
+    expect(page.locator("#service-status")).to_have_text("Running")
     expect(page.locator("#node-inference")).to_contain_text("1 of 1")
 
     key = install.api.post("filed/keys/", json={}).json()["key"]
@@ -71,9 +69,9 @@ def test_refreshes_disturb_neither_typing_nor_reading(install, page):
     page.goto(f"{install.url}/workspaces/default/services/")
     search = page.get_by_label("Search by name or model")
     search.press_sequentially("wat")
-    expect(page.locator("#row-watched .state")).to_have_text("Running", timeout=PATIENCE)
+    expect(page.locator("#row-watched .state")).to_have_text("Running")
     page.keyboard.type("chless")
-    expect(page.get_by_text("No service matches")).to_be_visible(timeout=PATIENCE)
+    expect(page.get_by_text("No service matches")).to_be_visible()
     page.reload()
     expect(search).to_have_value("watchless")
 
@@ -88,16 +86,16 @@ def test_refreshes_disturb_neither_typing_nor_reading(install, page):
     log, following = page.locator("#log"), page.get_by_label("Follow")
     page.get_by_label("Lines that contain").fill("news")
     write("First news.\n")
-    expect(log).to_contain_text("First news.", timeout=PATIENCE)
+    expect(log).to_contain_text("First news.")
 
     log.evaluate("log => log.scrollTop = 0")
     expect(following).not_to_be_checked()
     write("Second news.\n")
     for _ in range(3):  # polls never overlap, so one has come back with it by then
-        page.wait_for_event("request", timeout=PATIENCE)
+        page.wait_for_event("request")
     expect(log).not_to_contain_text("Second news.")
     following.check()
-    expect(log).to_contain_text("Second news.", timeout=PATIENCE)
+    expect(log).to_contain_text("Second news.")
 
     page.get_by_label("Lines that contain").press("Enter")
     expect(log).to_have_text("First news.\nSecond news.")

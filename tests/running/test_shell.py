@@ -14,7 +14,7 @@ IS_RINGED = """(control) => [control, control.parentElement].some((each) => {
 
 
 def tab_to(page, control):
-    expect(control).to_be_visible(timeout=60_000)
+    expect(control).to_be_visible()
     for _ in range(80):
         if control.evaluate("(control) => control === document.activeElement"):
             assert control.evaluate(IS_RINGED)
@@ -50,8 +50,8 @@ def test_a_service_is_deployed_scaled_and_deleted_with_the_keyboard_alone(instal
     enter(page, page.get_by_role("link", name="Go to the service"))
 
     scale = main.get_by_role("button", name="Scale").first
-    expect(page.get_by_role("link", name="Overview")).to_be_visible(timeout=60_000)
-    expect(page.locator("#service-status")).to_have_text("Running", timeout=60_000)
+    expect(page.get_by_role("link", name="Overview")).to_be_visible()
+    expect(page.locator("#service-status")).to_have_text("Running")
     enter(page, scale)
     expect(page.get_by_label("Inference pods", exact=True)).to_be_focused()
     page.keyboard.press("Escape")
@@ -64,7 +64,7 @@ def test_a_service_is_deployed_scaled_and_deleted_with_the_keyboard_alone(instal
 
     enter(page, main.get_by_role("button", name="Delete").first)
     enter(page, dialog.get_by_role("button", name="Delete"))
-    expect(page.get_by_text("No services yet")).to_be_visible(timeout=60_000)
+    expect(page.get_by_text("No services yet")).to_be_visible()
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen_and_that_is_remembered(install, page):

@@ -1,15 +1,12 @@
-import contextlib
 import socket
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.support.install import Install, ask
 from tests.support.waiting import wait_for
 
 
-@pytest.mark.timeout(300)
 def test_ctrl_c_leaves_nothing_and_the_next_start_brings_services_back(tmp_path):
     with Install(tmp_path) as install:
         service = install.up().deploy("bot")
@@ -26,8 +23,7 @@ def test_ctrl_c_leaves_nothing_and_the_next_start_brings_services_back(tmp_path)
         # The update that was under way fails, and the pod from before it still serves.
         install.up()
         assert "Password" not in install.output
-        wait_for(lambda: "no such layer" in service.get()["reason"], 60)
-        service.wait("Degraded")
+        service.wait("Degraded", saying="no such layer")
         assert ask(client, good)
         service.patch(model=good)
         service.wait("Running")
@@ -37,10 +33,7 @@ def test_ctrl_c_leaves_nothing_and_the_next_start_brings_services_back(tmp_path)
         install.process.kill()
         install.process.wait()
         (router,) = install.processes("bot-router-1")
-        for name in ("web", "worker", "bot-1"):
-            for process in install.processes(name):
-                with contextlib.suppress(psutil.NoSuchProcess):  # it went with its parent
-                    process.kill()
+        install.kill("web", "worker", "bot-1")
         install.up()
         # A pod's status is saved before its service's, which may still be the old "Running".
         wait_for(lambda: (pod := service.pods()[0])["restarts"] and pod["status"] == "Running", 60)

@@ -5,8 +5,6 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-import pytest
-
 from tests.support.install import Install
 from tests.support.waiting import wait_for
 
@@ -19,7 +17,6 @@ for name in {names}:
 """
 
 
-@pytest.mark.timeout(300)
 def test_no_two_workers_act_on_one_service_and_a_dead_ones_is_taken_over(tmp_path, redis_server):
     install, journal = Install(tmp_path, CELERY_BROKER_URL=redis_server.url), tmp_path / "journal"
     journal.touch()

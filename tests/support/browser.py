@@ -5,7 +5,10 @@ from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
-expect.set_options(timeout=30_000)  # a busy machine must not fail a test
+PATIENCE = 60_000  # a busy machine must not fail a test
+_MARK_LOADED = 'addEventListener("load", () => document.documentElement.dataset.loaded = "")'
+
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture
@@ -16,6 +19,10 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page, faults = browser.new_page(viewport={"width": 1400, "height": 900}), []
+        page.set_default_timeout(PATIENCE)
+        # A control shows before its scripts listen. Each step now waits until no page is loading.
+        page.add_init_script(_MARK_LOADED)
+        page.add_locator_handler(page.locator("html:not([data-loaded])"), lambda: None)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on(
             "console", lambda said: "Content Security" in said.text and faults.append(said.text)

@@ -48,7 +48,7 @@ class Caller:
         return reply.json()["choices"][0]["message"]["content"], hit and hit[1]
 
     def until_from(self, text, *tiers):
-        wait_for(lambda: self.ask(text)[1] in tiers, 30)
+        wait_for(lambda: self.ask(text)[1] in tiers)
 
 
 def standin(install, pod):
@@ -57,6 +57,7 @@ def standin(install, pod):
     return httpx2.Client(
         base_url=f"http://{config['host']}:{POD_PORT}/standin/",
         headers={"Authorization": f"Bearer {config['secret']}"},
+        timeout=60,
         trust_env=False,
         verify=False,
     )

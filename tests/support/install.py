@@ -13,6 +13,7 @@ import httpx2
 import openai
 import psutil
 
+from deployments.runtimes.local.survivor import is_alive
 from tests.standin.model import write_model
 from tests.support import postgres
 from tests.support.waiting import free_port, wait_for
@@ -45,7 +46,7 @@ class Install:
             input=stdin,
             capture_output=True,
             text=True,
-            timeout=60,
+            timeout=180,
         )
 
     def up(self, *arguments):
@@ -58,7 +59,7 @@ class Install:
                 stderr=terminal,
                 start_new_session=True,
             )
-        self.wait_for_output("Press Ctrl-C", 90)
+        self.wait_for_output("Press Ctrl-C", 180)
         if not self.api:
             self.password = re.search(r"Password: +(\S+)", self.output)[1]
             self.token = self.run("token").stdout.removesuffix("\n")
@@ -66,13 +67,13 @@ class Install:
                 base_url=f"{self.url}/api/v1/workspaces/default/services/",
                 headers={"Authorization": f"Bearer {self.token}"},
                 trust_env=False,
-                timeout=30,
+                timeout=120,
             )
         return self
 
     def interrupt(self):
         os.killpg(self.process.pid, signal.SIGINT)
-        return self.process.wait(90)
+        return self.process.wait(180)
 
     def __enter__(self):
         return self
@@ -102,6 +103,14 @@ class Install:
                     found.append(process)
         return found
 
+    def kill(self, *names):
+        """Returns once these programs' present processes have ended."""
+        doomed = [process for name in names for process in self.processes(name)]
+        for process in doomed:
+            with contextlib.suppress(psutil.NoSuchProcess):  # it went with its parent
+                process.kill()
+        wait_for(lambda: not any(map(is_alive, doomed)))
+
     def model(self, name="tiny"):
         write_model(self.folder / "models" / name)
         return self.folder / "models" / name
@@ -115,12 +124,12 @@ class Install:
     def delete_all(self):
         for service in self.api.get("").json()["results"]:
             self.api.delete(f"{service['name']}/")
-        wait_for(lambda: not self.api.get("").json()["results"], 60, 0.2)
+        wait_for(lambda: not self.api.get("").json()["results"], 120, 0.2)
 
 
 class Deployed:
     def __init__(self, install, name):
-        self.api, self.name = install.api, name
+        self.install, self.api, self.name = install, install.api, name
 
     def get(self, path=""):
         return self.api.get(f"{self.name}/{path}").raise_for_status().json()
@@ -131,18 +140,32 @@ class Deployed:
     def patch(self, **body):
         return self.api.patch(f"{self.name}/", json=body).raise_for_status().json()
 
-    def wait(self, status, seconds=60):
+    def wait(self, status, seconds=120, saying=""):
         shown = {}
 
         def reached():
             # Judges the reply that ended the wait: by a second call the status may have moved on.
             shown.update(self.get())
-            return shown["status"] in (status, "Failed")
+            is_said = saying.casefold() in shown["reason"].casefold()
+            return shown["status"] == "Failed" or (shown["status"] == status and is_said)
 
         with contextlib.suppress(TimeoutError):
             wait_for(reached, seconds, 0.1)
         assert shown["status"] == status, (shown["reason"], self.events())
+        assert saying.casefold() in shown["reason"].casefold()
         return shown
+
+    def crash(self, *names):
+        """Kills these pods, and returns once each has been restarted and the service runs."""
+        before = {pod["name"]: pod["restarts"] for pod in self.get()["pods"]}
+        self.install.kill(*names)
+
+        def are_back():
+            pods = (pod for pod in self.get()["pods"] if pod["name"] in names)
+            return all(p["restarts"] > before[p["name"]] and p["status"] == "Running" for p in pods)
+
+        wait_for(are_back, 120, 0.2)
+        self.wait("Running")
 
     def pods(self, role="inference"):
         return [pod for pod in self.get()["pods"] if pod["role"] == role]
@@ -184,9 +207,9 @@ def steady_traffic(client, model, callers=2, pause=0.02, most=5000):
         thread.start()
     try:
         yield
+        wait_for(lambda: failures or len(answers) > callers, 120)
     finally:
         done.set()
         for thread in threads:
             thread.join()
     assert not failures
-    assert len(answers) > callers

@@ -1,10 +1,20 @@
+import contextlib
+import fcntl
+import os
+import random
 import socket
+import tempfile
 import time
+from pathlib import Path
 
-_given_ports = set()
+# Clear of Keepwarm's own, and below those that the kernel gives to connections and to port 0.
+_PORTS = range(20_000, 28_000)
+_untried_ports = random.SystemRandom().sample(_PORTS, len(_PORTS))
+# A process locks one byte for each port that it was given, until it ends.
+_claims = Path(tempfile.gettempdir(), f"keepwarm-test-ports-{os.getuid()}").open("ab")  # noqa: SIM115
 
 
-def wait_for(condition, seconds=15, interval=0.05):
+def wait_for(condition, seconds=60, interval=0.05):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -15,13 +25,12 @@ def wait_for(condition, seconds=15, interval=0.05):
 
 
 def free_port():
-    """Never the same twice, since whoever got it before may be yet to listen on it."""
+    """One that nothing else takes, in any worker, however long its server needs to start."""
     while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        if port not in _given_ports:
-            _given_ports.add(port)
+        port = _untried_ports.pop()
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            fcntl.lockf(_claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            probe.bind(("127.0.0.1", port))
             return port
 
 

@@ -33,5 +33,5 @@ def use_token(install, token):
         base_url=f"{install.url}/api/v1/workspaces/default/services/",
         headers={"Authorization": f"Bearer {token}"},
         trust_env=False,
-        timeout=30,
+        timeout=120,
     )

@@ -68,6 +68,7 @@ def assert_whole(install, known):
 
 def test_a_home_with_teams_revisions_and_secrets_opens_whole_and_serves(install, settings):
     known = unpacked(install, "0004")
+    rows(install.home, "UPDATE deployments_auditentry SET at = datetime()")  # or it would expire
     install.up()
 
     def get(path):
