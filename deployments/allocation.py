@@ -1,13 +1,17 @@
 """Hands out a region's memory, cores, GPUs and addresses. Call these inside `region_locked`."""
 
 import random
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from ipaddress import ip_network
 from itertools import islice
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet, StringAgg, TextField, Value
+from django.db.models.functions import Cast
 
 from deployments import configs
 from deployments.errors import Refused
@@ -20,6 +24,7 @@ from deployments.runtimes.local import machine
 
 KEPT_ADDRESSES = 9  # the first few of a subnet, among them the home's own
 _PUBLIC_PORTS = range(19000, 20000)
+_ADDRESS = re.compile(r"[\d.]+")
 
 
 @contextmanager
@@ -58,10 +63,7 @@ def room_for_pods(service: Service, pods: Sequence[Pod]) -> int:
 
 
 def free_addresses(vswitch: VSwitch, wanted: int, besides: Iterable[str] = ()) -> list[str]:
-    pods = Pod.objects.filter(service__vswitch=vswitch).order_by()
-    used = {*besides, *pods.values_list("address", flat=True)}
-    for *own, shards in vswitch.services.values_list("address", "redis_address", "shard_addresses"):
-        used.update(own, shards)
+    used = {*besides, *_used_addresses(vswitch)}
     hosts = islice(map(str, ip_network(vswitch.cidr).hosts()), KEPT_ADDRESSES, None)
     free = list(islice((host for host in hosts if host not in used), wanted))
     if len(free) < wanted:
@@ -106,6 +108,18 @@ def add_pod(service: Service, role: Role) -> Pod:
             pod.memory = size_embedder(service.embedder).pod.memory
     pod.save()
     return pod
+
+
+def _used_addresses(vswitch: VSwitch) -> list[str]:
+    """As a few long texts, since SQLite waits for the interpreter at each row that it gives."""
+
+    def joined(rows: QuerySet[Any], *fields: str) -> str:
+        texts = {f"all_{name}": StringAgg(Cast(name, TextField()), Value(" ")) for name in fields}
+        return " ".join(filter(None, rows.aggregate(**texts).values()))
+
+    of_pods = joined(Pod.objects.filter(service__vswitch=vswitch), "address")
+    of_services = joined(vswitch.services.all(), "address", "redis_address", "shard_addresses")
+    return _ADDRESS.findall(f"{of_pods} {of_services}")
 
 
 def _assign_devices(pod: Pod) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import Count, F, Func, IntegerField, Q, QuerySet, Sum
+from django.db.models import Count, F, Func, IntegerField, Max, Q, QuerySet, Sum
 
 from deployments.errors import Conflict
 from deployments.fit.quota import TITLES, Quota, Use
@@ -34,6 +34,15 @@ class _Length(Func):
 
     def as_postgresql(self, compiler: Any, connection: Any) -> Any:
         return self.as_sql(compiler, connection, function="jsonb_array_length")
+
+
+# What a pod holds of each part of an Amount.
+_HELD = {
+    "memory": F("memory"),
+    "shared_memory": F("shared_memory"),
+    "cores": _Length(F("cores")),
+    "gpus": _Length(F("gpus")),
+}
 
 
 class Division:
@@ -142,28 +151,31 @@ def quota_for(workspace: Workspace, service: Service | None = None) -> Quota:
 
 
 def _taken_by_group(groups: list[ResourceGroup], but: Service | None) -> dict[int, Amount]:
-    """A service counts with the more of what its pods hold and what it was promised."""
-    promised = Service.objects.filter(resource_group__in=groups, intent=Intent.RUN).values_list(
-        *("resource_group", "pk"),
-        *("promised_memory", "promised_shared_memory", "promised_cores", "promised_gpus"),
+    """A service counts with the more of what its pods hold and what it was promised.
+
+    The database adds them up. SQLite waits for the interpreter at each row that it gives, so beside
+    other requests a row for each service would take seconds.
+    """
+    services = Service.objects.filter(resource_group__in=groups).exclude(pk=but.pk if but else 0)
+    promised = (
+        services.filter(intent=Intent.RUN)
+        .order_by()
+        .values_list("resource_group")
+        .annotate(*(Sum(f"promised_{part}") for part in _HELD))
     )
-    held = (
+    runs = Q(service__intent=Intent.RUN)
+    beyond = {
+        f"more_{part}": Sum(held) - Max(f"service__promised_{part}", filter=runs, default=0)
+        for part, held in _HELD.items()
+    }
+    overdrawn = (
         live_pods()
-        .filter(service__resource_group__in=groups)
+        .filter(service__in=services.values("pk"))
         .values_list("service__resource_group", "service")
-        .annotate(
-            all_memory=Sum("memory"),
-            all_shared_memory=Sum("shared_memory"),
-            all_cores=Sum(_Length(F("cores"))),
-            all_gpus=Sum(_Length(F("gpus"))),
-        )
+        .annotate(**beyond)
+        .filter(Q(*((f"{name}__gt", 0) for name in beyond), _connector=Q.OR))
     )
-    # Plain numbers, since a thousand Amounts take longer to add than the queries take to run.
-    shares: dict[int, dict[int, list[int]]] = defaultdict(dict)
-    for group, service, *parts in (*promised.order_by(), *held):
-        if not but or service != but.pk:
-            shares[group][service] = list(
-                map(max, parts, shares[group].get(service, parts), strict=True)
-            )
-    sums = {pk: Amount(*map(sum, zip(*of.values(), strict=True))) for pk, of in shares.items()}
-    return defaultdict(Amount, sums)
+    taken = defaultdict(Amount, {group: Amount(*parts) for group, *parts in promised})
+    for group, _, *parts in overdrawn:
+        taken[group] += Amount(*(max(0, part) for part in parts))
+    return taken
