@@ -18,6 +18,7 @@ MOST_ENTRIES = 100_000
 FAILED_SIGN_IN, MOST_FAILED_SIGN_INS = "sign_in.fail", 10_000
 
 _LONGEST_TEXT = 4000
+_FEW_HITS = 500
 
 # A function, because the API learns who calls only once its view has begun.
 _actor: ContextVar[Callable[[], str]] = ContextVar("actor", default=lambda: "command line")
@@ -69,7 +70,12 @@ def entries(
         (since, Q(at__gte=since)),
         (before, Q(at__lt=before)),
     )
-    return AuditEntry.objects.filter(*(condition for given, condition in conditions if given))
+    found = AuditEntry.objects.filter(*(condition for given, condition in conditions if given))
+    if not search:
+        return found
+    # No index helps a search. To count a few hits and then list them would read the log twice.
+    hits = list(found.values_list("pk", flat=True)[: _FEW_HITS + 1])
+    return found if len(hits) > _FEW_HITS else AuditEntry.objects.filter(pk__in=hits)
 
 
 def actions(within: Workspace | None) -> list[str]:

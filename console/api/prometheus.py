@@ -44,6 +44,7 @@ _FAMILIES = {
     "result_cache_used_bytes": ("gauge", "Space in use."),
     "result_cache_limit_bytes": ("gauge", "Space that may be used."),
 }
+_WHOSE = "@"
 
 type _Column = tuple[str, str, str]  # a family, a further label, and where a row has the figure
 type _Row = tuple[str, object]  # whose figures, as labels, and what holds them
@@ -149,17 +150,17 @@ def _samples(name: str, label: str, read: Callable[[Any], float], rows: Sequence
 
 
 def _histograms(name: str, label: str, read: Callable[[Any], Times], rows: Sequence[_Row]) -> str:
-    lines = []
+    texts = []
     for whose, row in rows:
-        times, start = read(row), f"{name}_bucket{{{whose}{label}"
-        ends = _ends_of_buckets(type(times))
-        counts = accumulate(times.counts or (0,) * len(ends))
-        lines += [f"{start}{end}{count}\n" for end, count in zip(ends, counts, strict=True)]
-        lines.append(f"{name}_count{{{whose}{label}}} {times.count}\n")
-        lines.append(f"{name}_sum{{{whose}{label}}} {times.seconds}\n")
-    return "".join(lines)
+        times = read(row)
+        counts = accumulate(times.counts or (0,) * (len(times.bounds) + 1))
+        lines = _lines_of_histogram(name, type(times)) % (*counts, times.count, times.seconds)
+        texts.append(lines.replace(_WHOSE, whose + label))
+    return "".join(texts)
 
 
-@cache  # writing a float takes longer than all the rest of its line
-def _ends_of_buckets(kind: type[Times]) -> list[str]:
-    return [f',le="{bound}"}} ' for bound in (*kind.bounds, "+Inf")]
+@cache
+def _lines_of_histogram(name: str, kind: type[Times]) -> str:
+    """With a gap for each figure, and for the labels."""
+    buckets = (f'{name}_bucket{{{_WHOSE},le="{bound}"}} %d\n' for bound in (*kind.bounds, "+Inf"))
+    return "".join([*buckets, f"{name}_count{{{_WHOSE}}} %d\n{name}_sum{{{_WHOSE}}} %s\n"])

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -22,7 +22,7 @@ class Additive(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True,
 
     def __sub__(self, other: Self) -> Self:
         """By how much each count is above the other's. None is ever below zero."""
-        return _combine(lambda a, b: max(0, a - b), self, other)  # type: ignore[no-any-return]
+        return _combine(_excess, self, other)  # type: ignore[no-any-return]
 
     def highest(self, other: Self) -> Self:
         return _combine(max, self, other)  # type: ignore[no-any-return]
@@ -36,13 +36,17 @@ class Additive(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True,
 
 
 def _combine(operation: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
-    if isinstance(first, Additive):
-        pairs = zip(astuple(first), astuple(second), strict=True)
-        return type(first)(*(_combine(operation, a, b) for a, b in pairs))
+    if isinstance(first, (int, float)):
+        return operation(first, second)
     if isinstance(first, tuple):
-        counts = tuple(operation(a, b) for a, b in zip_longest(first, second, fillvalue=0))
+        counts = tuple(starmap(operation, zip_longest(first, second, fillvalue=0)))
         return counts if any(counts) else ()
-    return operation(first, second)
+    pairs = zip(astuple(first), astuple(second), strict=True)
+    return type(first)(*[_combine(operation, a, b) for a, b in pairs])
+
+
+def _excess(first: float, second: float) -> float:
+    return first - second if first > second else 0
 
 
 def share(part: float, whole: float) -> float | None:
