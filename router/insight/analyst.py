@@ -50,6 +50,7 @@ class Analyst:
         self._reusable_tokens = self._missed_tokens = self._last_block_tokens = 0
         self._block_credit = self._text_credit = float(BUDGET)
         self._work = self._keep_working()
+        self._has_news = asyncio.Event()
 
     def see(
         self, chosen: Candidate, tokens: int, offers: Sequence[Candidate], prompts: Prompts
@@ -79,6 +80,10 @@ class Analyst:
     async def run(self) -> None:
         before = time.monotonic()
         while True:
+            if not self._log and min(self._block_credit, self._text_credit) >= BUDGET:
+                self._has_news.clear()
+                await self._has_news.wait()
+                before = time.monotonic()
             await asyncio.sleep(ROUND_SECONDS)
             now = time.monotonic()
             earned, before = (now - before) * BUDGET, now
@@ -102,6 +107,7 @@ class Analyst:
 
     def _charge(self, blocks: int, marks: float) -> None:
         self._block_credit -= _A_PROMPT + blocks * _A_BLOCK + marks * _A_MARK
+        self._has_news.set()
 
     def _step(self) -> bool:
         """Says whether there is more to do."""
