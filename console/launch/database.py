@@ -5,7 +5,6 @@ from django.contrib.auth.models import User
 from django.core.management import call_command
 
 from console.access import first_administrator
-from console.launch import first_region
 from console.launch.schema import connect, is_schema_behind, require_known_schema
 from console.passwords import new_password
 from deployments.defaults import create_default_places
@@ -34,6 +33,8 @@ def prepare_database() -> User:
         if home.has_folder:
             create_default_places(home.network)
         else:
+            from console.launch import first_region  # slow to load, with all of administration
+
             first_region.create(administrator)
         return administrator
 

@@ -4,12 +4,16 @@ from django.conf import settings
 
 from deployments.models import Pod, Region
 from deployments.runtimes.interface import Runtime
-from deployments.runtimes.kubernetes.runtime import KubernetesRuntime
 from deployments.runtimes.local.runtime import LocalRuntime
 
 
 def runtime_of(region: Region) -> Runtime:
-    return KubernetesRuntime(region) if region.is_cluster else LocalRuntime(settings.HOME)
+    if not region.is_cluster:
+        return LocalRuntime(settings.HOME)
+    # Loading the cluster's client would slow every command's start.
+    from deployments.runtimes.kubernetes.runtime import KubernetesRuntime
+
+    return KubernetesRuntime(region)
 
 
 def url_of(pod: Pod) -> str:

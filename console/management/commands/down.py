@@ -4,14 +4,14 @@ from typing import Any
 from django.core.management import BaseCommand
 from django.db import DatabaseError
 
-from console.launch.stack import Stack, only_one_in_this_home
-
 
 class Command(BaseCommand):
     help = "Stops the services that a former `keepwarm up` left running."
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
+        from console.launch.stack import Stack, only_one_in_this_home  # too slow for --help
+
         stack = Stack()
         with only_one_in_this_home():
             stack.end_former_console()

@@ -3,7 +3,6 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from console.launch import first_region
 from console.launch.database import prepare_database
 
 
@@ -21,4 +20,6 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         administrator = prepare_database()
         if options["update_region"]:
+            from console.launch import first_region  # slow to load, with all of administration
+
             first_region.update(administrator)

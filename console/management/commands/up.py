@@ -12,9 +12,7 @@ from console.examples import endpoint_curl
 from console.launch import succession
 from console.launch.database import first_password, prepare_database
 from console.launch.schema import require_known_schema
-from console.launch.stack import Stack, only_one_in_this_home
 from console.launch.terminal import Terminal, is_journalled
-from deployments import demo, keys
 from deployments.disk import write_private
 from deployments.errors import Conflict, Refused, SetupError
 from deployments.models import Service, Status
@@ -42,6 +40,8 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
+        from console.launch.stack import Stack, only_one_in_this_home  # too slow for --help
+
         self.terminal, self.stack = Terminal(), Stack()
         self.say = self.terminal.console.print
         _handle(_STOP_SIGNALS, signal.default_int_handler)
@@ -95,8 +95,10 @@ class Command(BaseCommand):
         self.say(f"  Data:      {settings.HOME.path}\nPress Ctrl-C to stop.\n")
 
     def _demo(self) -> None:
+        from deployments import demo, keys  # slow to load, with all that deploying takes
+
         try:
-            service = self._running_demo()
+            service = self._once_running(demo.deploy_demo())
             self.say("\nTime to first token for one long prompt:", style="bold")
             for timing in demo.time_the_tiers(service):
                 tokens = f"{getattr(timing.tokens, timing.source):,} of {timing.tokens.total:,}"
@@ -110,8 +112,8 @@ class Command(BaseCommand):
         except (Refused, Conflict, SetupError) as error:
             self.say(f"The demo cannot run. {error}", style="red")
 
-    def _running_demo(self) -> Service:
-        stored = Service.objects.filter(pk=demo.deploy_demo().pk)
+    def _once_running(self, demo: Service) -> Service:
+        stored = Service.objects.filter(pk=demo.pk)
 
         def settled() -> bool:
             self.stack.keep_supervised()

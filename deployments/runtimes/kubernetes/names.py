@@ -4,10 +4,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from deployments.models import Service
-from deployments.runtimes.kubernetes.survey import SERVICE_LABEL, WORKSPACE_LABEL
 
 Manifest = dict[str, Any]
 
+WORKSPACE_LABEL, SERVICE_LABEL = "keepwarm.io/workspace", "keepwarm.io/service"
 UID_LABEL, ROLE_LABEL, POD_LABEL = "keepwarm.io/uid", "keepwarm.io/role", "keepwarm.io/pod"
 DOWNLOAD, MAIN = "download", "main"  # containers
 

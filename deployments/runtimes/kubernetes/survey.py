@@ -18,8 +18,7 @@ from lightkube.utils.quantity import parse_quantity
 
 from deployments.models import Region
 from deployments.runtimes.kubernetes.connection import CLUSTER_ERRORS, client_of, trouble_in
-
-WORKSPACE_LABEL, SERVICE_LABEL = "keepwarm.io/workspace", "keepwarm.io/service"
+from deployments.runtimes.kubernetes.names import SERVICE_LABEL, WORKSPACE_LABEL
 
 _FRESH_SECONDS = 5
 _RECENT_SECONDS = 60
