@@ -1,18 +1,12 @@
-"""The Celery application: `celery --app console worker --beat`."""
+"""What Celery's own processes load: `celery --app console.celery worker --beat`."""
 
-import sys
-
-from celery import Celery
 from celery.signals import task_prerun, worker_init
-from django.db import close_old_connections
+from django.db import close_old_connections, connections
 
-app = Celery("keepwarm", include=["deployments.tasks"])
-app.config_from_object("django.conf:settings", namespace="CELERY")
-app.set_default()
-# By itself Celery connects to the database anew for each task, and a sweep comes every second.
-app.add_defaults(lambda: {"CELERY_DB_REUSE_MAX": sys.maxsize})
+from deployments.task_queue import app as app
 
 
 @worker_init.connect
 def _replace_connections_as_for_requests(**_: object) -> None:
+    connections.close_all()  # or the beat, which is forked next, would inherit one
     task_prerun.connect(close_old_connections)

@@ -103,6 +103,8 @@ def result_redis_urls(service: Service) -> tuple[str, ...]:
 
 def embedder_url(service: Service) -> str | None:
     """None unless the embedder that the spec names is serving."""
+    if not service.embedder:
+        return None
     current = fingerprint(service, Role.EMBEDDER)
     pod = service.pods.filter(
         role=Role.EMBEDDER, status=Status.RUNNING, fingerprint=current

@@ -2,33 +2,44 @@
 
 import hashlib
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from operator import call
 
 import msgspec
 from cryptography.fernet import Fernet
 from django.db import transaction
 
 from deployments import configs
-from deployments.models import EndpointKey, Role, SecurityGroup, Service, Status
+from deployments.models import EndpointKey, Pod, Role, SecurityGroup, Service, Status
 from deployments.results import generations, replicas
 from deployments.results.settings import settings_of
 from deployments.runtimes.registry import runtime_of
-from router.client import RouterClient, announce_generation
+from deployments.side_by_side import side_by_side
+from router.client import RouterUnreachable, announce_generation
 from router.config import PodAddress, ReplicaState, Snapshot, TenantKey
 
+States = dict[str, ReplicaState | None]  # by router
 
-def publish(service: Service) -> dict[str, ReplicaState | None]:
+
+def publish(service: Service) -> States:
     """The state of each router with the present snapshot in force; None if it did not answer."""
     snapshot = store(service)
-    routers = list(service.pods.filter(role=Role.ROUTER).exclude(status=Status.STOPPED))
-    clients = replicas.clients_of(routers)
-    with ThreadPoolExecutor(max_workers=1) as beside:
-        pushes = beside.submit(replicas.ask, clients, lambda client: _push(client, snapshot))
-        _announce(service, snapshot)
-        states = pushes.result()
-    if None in states.values():
-        _announce(service, snapshot)  # the wait may have used up much of the lease
-    return states
+    return _tell(service, snapshot, list(service.pods.all()), {})
+
+
+def keep_published(service: Service, pods: Sequence[Pod], heard: States) -> States:
+    """As `publish`, for a pass that has just read `service` and its pods, and heard from routers.
+
+    Nearly always nothing has changed, which takes no lock to see.
+    """
+    content = _content(service, pods)
+    needs_pruning = content.result_cache and generations.has_expired_invalidations(service)
+    if needs_pruning or _digest(content) != service.snapshot_digest:
+        return publish(service)
+    snapshot = msgspec.structs.replace(content, version=service.snapshot_version)
+    return _tell(service, snapshot, pods, heard)
 
 
 def store(service: Service, rewrite: bool = False) -> Snapshot:
@@ -36,8 +47,8 @@ def store(service: Service, rewrite: bool = False) -> Snapshot:
     with transaction.atomic():
         service = Service.objects.locked().get(pk=service.pk)
         generations.prune(service)
-        content = _content(service)
-        digest = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+        content = _content(service, list(service.pods.all()))
+        digest = _digest(content)
         changed = digest != service.snapshot_digest
         if changed:
             # From the clock, so that versions still rise after a database is restored.
@@ -51,9 +62,13 @@ def store(service: Service, rewrite: bool = False) -> Snapshot:
     return snapshot
 
 
-def _content(service: Service) -> Snapshot:
+def _content(service: Service, all_pods: Sequence[Pod]) -> Snapshot:
     spec = service.spec
-    pods = service.pods.filter(role=Role.INFERENCE, has_served=True).exclude(status=Status.STOPPED)
+    pods = [
+        pod
+        for pod in all_pods
+        if pod.role == Role.INFERENCE and pod.has_served and pod.status != Status.STOPPED
+    ]
     # While two models serve, neither id is accepted: the other model might answer for it.
     models = {pod.model for pod in pods if not pod.retiring_since} or {spec.model}
     return Snapshot(
@@ -95,10 +110,31 @@ def _allowed_sources(service: Service) -> tuple[str, ...]:
     return tuple(cidr for source in group.sources for cidr in named.get(source, [source]))
 
 
-def _push(router: RouterClient, snapshot: Snapshot) -> ReplicaState:
-    state = router.state()
-    is_behind = state.unconfirmed or state.snapshot_version < snapshot.version
-    return router.push(snapshot) if is_behind else state
+def _digest(content: Snapshot) -> str:
+    return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+
+
+def _tell(service: Service, snapshot: Snapshot, pods: Sequence[Pod], heard: States) -> States:
+    routers = [pod for pod in pods if pod.role == Role.ROUTER and pod.status != Status.STOPPED]
+    states = {pod.name: heard.get(pod.name) for pod in routers}
+    clients = replicas.clients_of(pod for pod in routers if not _has(states[pod.name], snapshot))
+
+    def push(name: str) -> None:
+        states[name] = None
+        with suppress(RouterUnreachable):
+            state = clients[name].state()
+            states[name] = state if _has(state, snapshot) else clients[name].push(snapshot)
+
+    side_by_side(
+        call, [partial(_announce, service, snapshot), *(partial(push, n) for n in clients)]
+    )
+    if None in states.values():
+        _announce(service, snapshot)  # the wait may have used up much of the lease
+    return states
+
+
+def _has(state: ReplicaState | None, snapshot: Snapshot) -> bool:
+    return bool(state and not state.unconfirmed and state.snapshot_version >= snapshot.version)
 
 
 def _announce(service: Service, snapshot: Snapshot) -> None:

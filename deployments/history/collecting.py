@@ -1,7 +1,6 @@
 """Adds what pods and routers have counted since they were last read. Anyone may, at any time."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -13,6 +12,7 @@ from deployments.history.samples import Sample
 from deployments.models import Event, Pod, Reading, Role, Service, Status
 from deployments.results.replicas import Reports
 from deployments.runtimes.registry import url_of
+from deployments.side_by_side import side_by_side
 from inference.client import PodClient, PodUnreachable
 from router.client import RouterClient, RouterUnreachable
 from router.results.config import Report
@@ -33,9 +33,12 @@ class _Answer:
         return self.pod.pk, self.report
 
 
-def collect(service: Service) -> Reports:
-    """Returns each router's report of the result cache, for what is not stored of it."""
-    pods = list(service.pods.filter(role__in=(Role.INFERENCE, Role.ROUTER)))
+def collect(service: Service, pods: Sequence[Pod] | None = None) -> Reports:
+    """Returns each router's report of the result cache, for what is not stored of it.
+
+    `pods` are all of the service's, if the caller has them.
+    """
+    pods = list(service.pods.all()) if pods is None else pods
     answers = _collect(service, [pod for pod in pods if _should_answer(pod)])
     if not service.spec.result_cache.enabled:
         return {}
@@ -57,7 +60,7 @@ def _should_answer(pod: Pod) -> bool:
     if pod.role == Role.ROUTER:
         return pod.has_served and not pod.silent_since and pod.status != Status.STOPPED
     draining = pod.status == Status.STOPPING and pod.retiring_since and not pod.silent_since
-    return pod.status == Status.RUNNING or bool(draining)
+    return pod.role == Role.INFERENCE and (pod.status == Status.RUNNING or bool(draining))
 
 
 def _collect(service: Service, pods: Sequence[Pod]) -> list[_Answer]:
@@ -65,9 +68,8 @@ def _collect(service: Service, pods: Sequence[Pod]) -> list[_Answer]:
     calls = [(p, r) for p in pods for r in (of_router if p.role == Role.ROUTER else ("engine",))]
     earlier, secret = _readings(pods), service.secret
     urls = {pod: url_of(pod) for pod in pods}
-    with ThreadPoolExecutor(max_workers=16) as pool:  # so that a frozen one delays no other
-        asked = pool.map(lambda call: _ask(call[0], call[1], urls[call[0]], secret), calls)
-        answers = list(filter(None, asked))
+    asked = side_by_side(lambda call: _ask(call[0], call[1], urls[call[0]], secret), calls)
+    answers = list(filter(None, asked))
     if news := [each for each in answers if _is_news(earlier.get(each.source), each.sample)]:
         _record(service, news, earlier)
     return answers

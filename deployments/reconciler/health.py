@@ -9,6 +9,7 @@ from deployments.runtimes.interface import START_SECONDS, Process, Runtime
 from deployments.runtimes.logs import LogQuery, LogRun
 from inference.client import PodClient
 from router.client import RouterClient, RouterUnreachable
+from router.config import ReplicaState
 
 ENGINES = (Role.INFERENCE, Role.EMBEDDER)
 _MOST_FAILED_STARTS = 2
@@ -21,14 +22,15 @@ _OUT_OF_REACH = "It is ready, but the console cannot reach it. See the region's 
 _OBSERVED = ["status", "reason", "has_served", "run", "ready_run", "silent_since"]
 
 
-def answers(pod: Pod, runtime: Runtime) -> bool:
+def answers(pod: Pod, runtime: Runtime) -> ReplicaState | bool:
+    """A router that does gives its state, so that it need not be asked again."""
     service = pod.service
     if pod.role in ENGINES:
         return PodClient(runtime.reach(pod.url), service.secret).healthy()
     if pod.role == Role.ROUTER:
         try:
-            router = RouterClient(runtime.reach(pod.url), service.secret)
-            return router.state().snapshot_version >= 0
+            state = RouterClient(runtime.reach(pod.url), service.secret).state()
+            return state if state.snapshot_version >= 0 else False
         except RouterUnreachable:
             return False
     url = service.redis_url if pod.role == Role.REDIS else service.shard_url(pod.address)

@@ -20,7 +20,8 @@ _STEADY_INTERVAL = timedelta(seconds=2.5)
 
 def reconcile_under_lock(service_id: int) -> None:
     """Does nothing while another pass over the service is under way, in any worker."""
-    services = Service.objects.select_related("workspace__region", "resource_group__region")
+    places = "workspace__region", "resource_group__region", "security_group__vpc"
+    services = Service.objects.select_related(*places)
     with lock(service_id) as taken:
         if taken and (service := services.filter(pk=service_id).first()):
             _record(service, _pass(service))

@@ -38,7 +38,7 @@ class _Pass:
         self.shortage: str | None = None
 
     def run(self) -> Verdict:
-        collect(self.service)
+        collect(self.service, self.seen.pods)
         self._clear_away()
         for role in _START_ORDER:
             if self.seen.is_prepared(role):

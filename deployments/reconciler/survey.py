@@ -1,7 +1,6 @@
 """What a pass finds when it looks at a service's processes."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 from deployments import configs, snapshots
 from deployments.models import Pod, Role, Service, Status
@@ -9,7 +8,9 @@ from deployments.reconciler import health
 from deployments.reconciler.status import Sight
 from deployments.reconciler.upkeep import keep_up
 from deployments.runtimes.interface import Runtime
+from deployments.side_by_side import side_by_side
 from router.client import form_cluster
+from router.config import ReplicaState
 
 _JUST_STARTED_SECONDS = 15
 
@@ -25,8 +26,10 @@ class Survey:
         self._answers = configs.answers(service)
         self._preparations = {role: runtime.prepare(service, role) for role in health.ENGINES}
         self.processes = runtime.processes(service)
-        self._shards_apart = self._shards_stay_apart(self._probe(runtime))
-        self.routers = snapshots.publish(service)
+        answered = self._probe(runtime)
+        self._shards_apart = self._shards_stay_apart([pod for pod in answered if answered[pod]])
+        heard = {p.name: each for p, each in answered.items() if isinstance(each, ReplicaState)}
+        self.routers = snapshots.keep_published(service, self.pods, heard)
 
     def of(self, role: Role) -> list[Pod]:
         return [pod for pod in self.pods if pod.role == role]
@@ -88,26 +91,25 @@ class Survey:
                 return f"{pod.name}: {process.trouble}"
         return None
 
-    def _probe(self, runtime: Runtime) -> list[Pod]:
-        """Updates each pod's status, and gives those that answered."""
+    def _probe(self, runtime: Runtime) -> dict[Pod, ReplicaState | bool]:
+        """Updates each pod's status, and gives what it answered."""
         live = [
             pod
             for pod in self.pods
             if pod.name in self.processes and not pod.is_over and pod.status != Status.STOPPING
         ]
 
-        def answers(pod: Pod) -> bool:
+        def answers(pod: Pod) -> ReplicaState | bool:
             return self.processes[pod.name].ready is not False and health.answers(pod, runtime)
 
-        with ThreadPoolExecutor(max_workers=16) as probes:
-            answered = dict(zip(live, probes.map(answers, live), strict=True))
+        answered = dict(zip(live, side_by_side(answers, live), strict=True))
         for pod in live:
             process = self.processes[pod.name]
             # Of a restart that is noticed late, it is not known which files the pod read.
             if process.run > max(1, pod.run) and process.seconds < _JUST_STARTED_SECONDS:
                 self.note_start(pod)
-            health.observe(pod, process, answered[pod], runtime)
-        return [pod for pod in live if answered[pod]]
+            health.observe(pod, process, bool(answered[pod]), runtime)
+        return answered
 
     def _shards_stay_apart(self, answering: list[Pod]) -> bool:
         """Joins them once all answer. True if that has yet to take effect."""

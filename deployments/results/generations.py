@@ -1,7 +1,7 @@
-"""Generations and invalidations. Call these while holding the lock on the service's row."""
+"""Generations and invalidations. Change them only under the lock on the service's row."""
 
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Max
 from django.utils import timezone
@@ -47,14 +47,22 @@ def advance(service: Service, selection: Selection) -> int:
     return generation.number
 
 
+def has_expired_invalidations(service: Service) -> bool:
+    return service.invalidations.filter(at__lt=_expired_before(service)).exists()
+
+
 def prune(service: Service) -> None:
     """Lets the floor stand in for old invalidations. It ends all that they did, and maybe more."""
     rows = service.invalidations
-    expired = rows.filter(at__lt=timezone.now() - timedelta(seconds=service.spec.result_cache.ttl))
+    expired = rows.filter(at__lt=_expired_before(service))
     latest_first = rows.order_by("-generation").values_list("generation", flat=True)
     surplus = latest_first[MOST_INVALIDATIONS : MOST_INVALIDATIONS + 1]
     if floor := max([expired.aggregate(last=Max("generation", default=0))["last"], *surplus]):
         _raise_floor(current(service), floor)
+
+
+def _expired_before(service: Service) -> datetime:
+    return timezone.now() - timedelta(seconds=service.spec.result_cache.ttl)
 
 
 def _raise_floor(generation: ResultGeneration, floor: int) -> None:

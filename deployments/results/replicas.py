@@ -1,7 +1,6 @@
 """What only the router replicas know, asked for when it is wanted and never stored."""
 
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import msgspec
@@ -9,6 +8,7 @@ import msgspec
 from deployments.models import Pod, Role, Service, Status
 from deployments.results.selection import EntryFilter
 from deployments.runtimes.registry import url_of
+from deployments.side_by_side import side_by_side
 from router.client import RouterClient, RouterUnreachable
 from router.results.config import TIERS, EntryQuery, EntrySummary, Report, SemanticHit, Space
 
@@ -30,7 +30,7 @@ def clients_of(routers: Iterable[Pod]) -> dict[str, RouterClient]:
 def ask[Answer](
     clients: Mapping[str, RouterClient], call: Callable[[RouterClient], Answer]
 ) -> dict[str, Answer | None]:
-    """Side by side, so that a frozen replica delays no other. None where one does not answer."""
+    """None where a replica does not answer."""
 
     def answer_of(client: RouterClient) -> Answer | None:
         try:
@@ -38,8 +38,7 @@ def ask[Answer](
         except RouterUnreachable:
             return None
 
-    with ThreadPoolExecutor(max_workers=16) as pool:
-        return dict(zip(clients, pool.map(answer_of, clients.values()), strict=True))
+    return dict(zip(clients, side_by_side(answer_of, clients.values()), strict=True))
 
 
 def ask_serving[Answer](

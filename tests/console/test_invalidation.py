@@ -1,11 +1,12 @@
 import threading
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.utils import timezone
 
 from deployments import snapshots
-from deployments.models import Invalidation, Pod, ResultGeneration, Service, Status
+from deployments.models import Invalidation, Pod, ResultGeneration, SecurityGroup, Service, Status
 from deployments.results import generations, invalidation
 from tests.console.replicas import KEY
 
@@ -92,6 +93,34 @@ def test_a_snapshot_is_pushed_again_only_to_a_replica_that_is_unconfirmed(cached
     routers[0].unconfirmed = True
     snapshots.publish(cached)
     assert [len(router.pushed) for router in routers] == [2, 1]
+
+
+def as_a_pass_does(heard):
+    service = Service.objects.get()
+    return snapshots.keep_published(service, list(service.pods.all()), heard)
+
+
+def test_a_pass_asks_again_only_the_replicas_that_were_not_heard_to_be_current(cached, routers):
+    heard, asked = snapshots.publish(cached), []
+    for router in routers:
+        router.before_answering = partial(asked.append, router.name)
+    assert as_a_pass_does({routers[0].name: heard[routers[0].name]}) == heard
+    assert asked == [routers[1].name]
+
+
+def test_a_pass_publishes_a_change_that_no_action_has(cached, routers):
+    heard = snapshots.publish(cached)
+    SecurityGroup.objects.update(sources=["10.0.0.0/8"])
+    as_a_pass_does(heard)
+    assert [router.pushed[-1].allowed_sources for router in routers] == [("10.0.0.0/8",)] * 2
+
+
+def test_a_pass_prunes_an_invalidation_that_has_expired(api, cached, routers):
+    old = api.send("post", INVALIDATE, {"tag": "old"}).json()["generation"]
+    heard = snapshots.publish(cached)
+    Invalidation.objects.update(at=timezone.now() - timedelta(minutes=61))
+    as_a_pass_does(heard)
+    assert (routers[0].settings.floor, named(routers[0].settings)) == (old, [])
 
 
 def test_it_counts_while_the_service_is_stopped_and_while_the_cache_is_off(api, routers):

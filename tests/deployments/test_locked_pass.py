@@ -102,6 +102,24 @@ def test_a_service_that_was_queued_twice_gets_one_pass(service, passes, monkeypa
     assert passes == ["bot"]
 
 
+def test_a_sweep_makes_the_first_pass_itself_and_queues_the_others(
+    service, model, passes, monkeypatch
+):
+    other, queued = actions.deploy(service.workspace, {"name": "other", "model": model}), []
+    monkeypatch.setattr(tasks.reconcile, "delay", queued.append)
+    tasks.sweep()
+    assert (passes, queued) == (["bot"], [other.pk])
+
+
+def test_a_sweep_is_sent_when_a_service_is_due_and_else_only_for_the_watchdog(service):
+    is_due, hour = tasks.SweepSchedule().is_due, timedelta(hours=1)
+    long_ago, too_soon = timezone.now() - hour, timezone.now() + hour
+    assert is_due(too_soon) == (True, 1)
+    Service.objects.update(check_at=too_soon)
+    assert is_due(too_soon) == (False, 1)
+    assert is_due(long_ago) == (True, 1)
+
+
 def test_a_lock_is_let_go_after_an_error():
     with pytest.raises(KeyError), lock(7):
         assert not elsewhere(is_free, 7).result(60)
