@@ -45,8 +45,9 @@ class Access:
             if key.requests_per_minute
         }
         self._accepted: dict[bytes, TenantKey] = {}  # spares hashing a key on each request
-        self._group = Ranges(snapshot.allowed_sources)
-        self._proxies = Ranges(snapshot.trusted_proxies)
+        # Not a method, or each former Access would stay until garbage is collected.
+        group, proxies = Ranges(snapshot.allowed_sources), Ranges(snapshot.trusted_proxies)
+        self._objection = functools.partial(_objection, group, proxies)
         self._known_objection = functools.lru_cache(maxsize=4096)(self._objection)
 
     def tenant(self, exchange: Exchange) -> str:
@@ -64,12 +65,13 @@ class Access:
                 return key.tenant
         raise Refusal(401, "The key is missing, wrong or expired. Send Authorization: Bearer KEY.")
 
-    def _objection(self, peer: str, forwarded_for: bytes) -> str | None:
-        if not (caller := caller_of(peer, forwarded_for.decode("latin-1"), self._proxies)):
-            return "The proxy's X-Forwarded-For does not give the caller's address."
-        if caller not in self._group:
-            return f"The service's security group does not admit {caller}."
-        return None
+
+def _objection(group: Ranges, proxies: Ranges, peer: str, forwarded_for: bytes) -> str | None:
+    if not (caller := caller_of(peer, forwarded_for.decode("latin-1"), proxies)):
+        return "The proxy's X-Forwarded-For does not give the caller's address."
+    if caller not in group:
+        return f"The service's security group does not admit {caller}."
+    return None
 
 
 def presented_keys(exchange: Exchange) -> Iterable[bytes]:

@@ -45,7 +45,8 @@ class Memory:
     """Each hash has one slot, and a newer one takes it over. Four bytes a slot."""
 
     def __init__(self, slots: int) -> None:
-        self._checks = np.zeros(slots, dtype=np.uint32)
+        # Not np.zeros, whose pages are taken on first use: that would look like a leak for an hour.
+        self._checks = np.full(slots, 0, dtype=np.uint32)
         self._slot_bits = slots - 1
 
     def add(self, hashes: Hashes) -> None:

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import json
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -50,6 +51,8 @@ class Engine:
         self.metrics = Metrics(config, self.info)
         self.tiers = Tiers(config, self.info, self.metrics.tally)
         self._prefilling = asyncio.Lock()
+        # As many as a real pod has. Each comes to keep a connection to Redis.
+        self._searchers = ThreadPoolExecutor(2)
 
     def tokenize(self, path, body):
         if "prompt" in body:
@@ -73,7 +76,7 @@ class Engine:
         size = self.settings.true_block_size or self.info.block_size
         blocks = [block_id(block_hash) for block_hash in block_hashes(tokens, size, salt)]
         reusable = blocks[: (len(tokens) - 1) // size]
-        at_peers = await asyncio.to_thread(self.tiers.at_peers, reusable)
+        at_peers = await asyncio.wrap_future(self._searchers.submit(self.tiers.at_peers, reusable))
         async with self._turn():
             hits = {tier: n * size for tier, n in self.tiers.hits(reusable, at_peers).items()}
             computed = len(tokens) - sum(hits.values())

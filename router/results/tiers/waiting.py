@@ -13,25 +13,29 @@ async def within[T](
     answer: asyncio.Future[T | None], seconds: float, on_timeout: Callable[[], None] | None = None
 ) -> T | None:
     """The answer, or None once the time has run out."""
-    loop = asyncio.get_running_loop()
-
-    def expire(due: float, graces: int) -> None:
-        if answer.done():
-            return
-        now = time.monotonic()
-        # A timer that is late means that the loop was busy, and the reply may be lying unread.
-        if graces and now - due > _GRACE_SECONDS:
-            loop.call_later(_GRACE_SECONDS, expire, now + _GRACE_SECONDS, graces - 1)
-            return
-        answer.set_result(None)
-        if on_timeout:
-            on_timeout()
-
-    timer = loop.call_later(seconds, expire, time.monotonic() + seconds, _GRACES)
+    due = time.monotonic() + seconds
+    timer = answer.get_loop().call_later(seconds, _expire, answer, on_timeout, due, _GRACES)
     try:
         return await answer
     finally:
         timer.cancel()
+
+
+def _expire[T](
+    answer: asyncio.Future[T | None], on_timeout: Callable[[], None] | None, due: float, graces: int
+) -> None:
+    """Not a closure: one that names itself would keep each answer until garbage is collected."""
+    if answer.done():
+        return
+    now = time.monotonic()
+    # A timer that is late means that the loop was busy, and the reply may be lying unread.
+    if graces and now - due > _GRACE_SECONDS:
+        again = answer, on_timeout, now + _GRACE_SECONDS, graces - 1
+        answer.get_loop().call_later(_GRACE_SECONDS, _expire, *again)
+        return
+    answer.set_result(None)
+    if on_timeout:
+        on_timeout()
 
 
 async def in_slices[T](items: Iterable[T]) -> AsyncIterator[T]:
