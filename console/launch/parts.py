@@ -11,6 +11,11 @@ def web() -> list[str]:
     return web_server(settings.KEEPWARM_HOST, settings.KEEPWARM_PORT)
 
 
+def watched_web() -> list[str]:
+    application = "console.launch.watched_wsgi:application"
+    return web_server(settings.KEEPWARM_HOST, settings.KEEPWARM_PORT, application)
+
+
 def worker() -> list[str]:
     return [
         *(*_CELERY, "worker", "--pool", "threads", "--concurrency", "8"),

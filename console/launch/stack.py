@@ -15,7 +15,7 @@ from django.db import DatabaseError
 from filelock import FileLock, Timeout
 
 from console.launch import parts
-from console.launch.watchdog import Watchdog, Watched, broker_answers, web_answers, worker_answers
+from console.launch.watchdog import Watchdog, Watched, broker_answers, has_pulse, web_answers
 from console.launch.web import address_of
 from deployments import power
 from deployments.errors import SetupError
@@ -100,7 +100,7 @@ class Stack:
             address, password = self._home.control_address, self._home.password("broker")
             launch = redis_launch(self._broker, server, address, BROKER_PORT, password, 256 * MIB)
             self._supervisor.start(self._broker, launch)
-        self._start_python(self._web, *parts.web())
+        self._start_python(self._web, *parts.watched_web())
         self._start_python(
             self._worker, *parts.worker(), "--beat", "--include", "console.launch.pulse"
         )
@@ -156,8 +156,10 @@ class Stack:
         self._watchdog.watch(
             Watched("supervisor", pid, self._supervisor.pid, self._kill_supervisord)
         )
-        watch(self._web, partial(web_answers, settings.KEEPWARM_LOCAL_URL))
-        watch(self._worker, partial(worker_answers, self._worker.folder))
+        url = settings.KEEPWARM_LOCAL_URL
+        watch(self._web, lambda: web_answers(url) or has_pulse(self._web.folder))
+        # A sweep is sent every second, so this covers the schedule and the queue too.
+        watch(self._worker, partial(has_pulse, self._worker.folder))
         if self._broker.supervisor_file.exists():
             watch(self._broker, partial(broker_answers, self._home.broker_url))
 

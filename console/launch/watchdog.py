@@ -14,10 +14,11 @@ from deployments.redis_probe import redis_answers
 
 logger = logging.getLogger(__name__)
 
-PULSE_FILE = "pulse"  # in the worker's folder
+PULSE_FILE = "pulse"  # in the part's folder
 
 _PROBE_SECONDS = 5
-_HUNG_SECONDS = 30  # longer than anything waits for the database
+_LONGEST_ROUND_SECONDS = 15  # a longer one means that the whole machine has paused
+_HUNG_SECONDS = 30
 _START_SECONDS = 120
 
 
@@ -41,15 +42,18 @@ class Watchdog:
 
     def _keep_watching(self, part: Watched) -> None:
         ready_run = silent_run = None
-        silent_since = 0.0
+        silence, looked_at = 0.0, time.monotonic()
         while not self._stopped.wait(_PROBE_SECONDS):
-            asked_at, run = time.monotonic(), part.run()
+            run = part.run()
             patience = _HUNG_SECONDS if run == ready_run else _START_SECONDS
-            if part.answers():
+            has_answered = part.answers()
+            before, looked_at = looked_at, time.monotonic()
+            silence += min(looked_at - before, _LONGEST_ROUND_SECONDS)
+            if has_answered:
                 ready_run, silent_run = run, None
             elif run != silent_run:
-                silent_run, silent_since = run, asked_at
-            elif time.monotonic() - silent_since >= patience and not self._stopped.is_set():
+                silent_run, silence = run, 0.0
+            elif silence >= patience and not self._stopped.is_set():
                 logger.warning("The %s gave no answer for %d s. Killing it.", part.name, patience)
                 part.kill()
                 silent_run = None
@@ -67,8 +71,7 @@ def broker_answers(url: str) -> bool:
     return redis_answers(url, _PROBE_SECONDS)
 
 
-def worker_answers(folder: Path) -> bool:
-    """A sweep is sent every second, so this covers the schedule and the queue too."""
+def has_pulse(folder: Path) -> bool:
     with contextlib.suppress(FileNotFoundError):
         return time.time() - (folder / PULSE_FILE).stat().st_mtime < _PROBE_SECONDS
     return False
