@@ -2,12 +2,13 @@
 
 import re
 
-from deployments.runtimes.logs import ENDED_FROM_OUTSIDE
+from deployments.runtimes.logs import ENDED_FROM_OUTSIDE, KILLED
 
 _PREFIX = re.compile(r"^(\([\w -]+pid=\d+\) )?(ERROR [\d-]+ [\d:]+ \[\S+\] ?)?")
 _ERROR = re.compile(r"[\w.]*(Error|Exception|\berror): \S.*")
 # vLLM's outer processes report these after the one that failed has said why.
 _ECHO = re.compile(r"root cause|See stack trace|initialization failed")
+_NO_ERROR = re.compile(r"(DEBUG|INFO|WARNING)\b")  # whatever exception it goes on to quote
 _LINES = 400
 _LONGEST = 500
 
@@ -21,8 +22,10 @@ def cause_in(output: str) -> str:
     if not lines:
         return "It left no output."
     if "on signal 9" in lines[-1]:
-        return "It was killed, by someone or by the system for lack of memory."
+        return KILLED
     for index in reversed(range(len(lines))):
+        if _NO_ERROR.match(lines[index]):
+            continue
         if (error := _ERROR.search(lines[index])) and not _ECHO.search(lines[index]):
             # Pydantic gives the reason on the line after.
             detail = lines[index + 1 : index + 2] if "validation error" in error[0] else []

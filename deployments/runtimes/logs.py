@@ -8,6 +8,7 @@ from itertools import islice
 MOST_LINES = 5000
 # Begins a run's last line, if its region knows a cause that the program could not tell.
 ENDED_FROM_OUTSIDE = "──── ended: "
+KILLED = "It was killed, by someone or by the system for lack of memory."
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _LONGEST_LINE = 4000

@@ -30,6 +30,10 @@ API = "(APIServer pid=5) "
         (["KeyError: 'long ago'", "The engine ended on signal 9."], "It was killed"),
         (["Loading", "Illegal instruction"], "Its last output was: Illegal instruction"),
         (["Loading", "\0\0Bus error"], "Its last output was: Bus error"),
+        (
+            ["(EngineCore pid=7) WARNING 01-02 10:00:00 Fell back. Exception: no oneDNN", "Bye"],
+            "Its last output was: Bye",
+        ),
         ([], "It left no output."),
     ],
 )
