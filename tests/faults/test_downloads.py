@@ -15,6 +15,8 @@ from pathlib import Path
 import pytest
 
 import inference
+from deployments.runtimes.local.program import Program
+from deployments.runtimes.local.survivor import is_alive
 from tests.faults import census
 from tests.faults.rig import RECOVERY_SECONDS, SMALL, Trial, until_empty
 from tests.support import hub as mock_hub
@@ -50,9 +52,15 @@ class Line:
 def break_off(install, service, line, how, trials, what):
     assert line.half_sent.wait(RECOVERY_SECONDS), service.get()["reason"]
     trials.append(trial := Trial(f"{what}: {how}"))
+    (leader,) = [p for p in install.processes("preparation") if os.getpgid(p.pid) == p.pid]
     if how == "killed":
-        (leader,) = [p for p in install.processes("preparation") if os.getpgid(p.pid) == p.pid]
         os.killpg(leader.pid, signal.SIGKILL)
+        line.cut.set()
+    elif how == "supervisor killed":
+        program, (supervisor,) = Program(Path(leader.cwd())), install.processes(install.home.name)
+        supervisor.kill()
+        wait_for(lambda: program.last_run().proxy_group or not is_alive(leader), RECOVERY_SECONDS)
+        assert is_alive(leader)
         line.cut.set()
     else:
         line.is_down = True
@@ -67,7 +75,7 @@ def break_off(install, service, line, how, trials, what):
     until_empty(lambda: census.surplus(install))
 
 
-@pytest.mark.parametrize("how", ["killed", "network down"])
+@pytest.mark.parametrize("how", ["killed", "network down", "supervisor killed"])
 def test_an_interrupted_download_is_finished_and_leaves_no_fragment(tmp_path, trials, how):
     line, cache = Line(), tmp_path / "hub-cache"
 

@@ -36,7 +36,16 @@ class State(msgspec.Struct, frozen=True):
     model_path: str | None = None
 
 
+def state_in(folder: Path) -> State:
+    try:
+        return msgspec.json.decode((folder / STATE_FILE).read_bytes(), type=State)
+    except FileNotFoundError:
+        return State()
+
+
 def prepare(folder: Path, hub_token: str | None) -> None:
+    if state_in(folder).python:  # by a run that outlived its supervisord. Pods may be starting.
+        return
     order = msgspec.json.decode((folder / ORDER_FILE).read_bytes(), type=Order)
     model = ModelFacts.model_validate_json(order.model)
 

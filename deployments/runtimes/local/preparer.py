@@ -39,7 +39,7 @@ def order_for(service: Service, role: Role) -> preparation.Order | None:
 def advance(supervisor: Supervisor, program: Program, order: preparation.Order) -> Preparation:
     order_file, encoded = program.folder / preparation.ORDER_FILE, msgspec.json.encode(order)
     is_ordered = order_file.exists() and order_file.read_bytes() == encoded
-    state = state_of(program)
+    state = preparation.state_in(program.folder)
     # A worker that is killed while it starts the program can leave its file and no process.
     if (
         is_ordered
@@ -58,11 +58,3 @@ def advance(supervisor: Supervisor, program: Program, order: preparation.Order) 
         launch = Launch(command, inherits_environment=True, runs_once=True, sealed_input=token)
         supervisor.start(program, launch)
     return Preparation(preparation.State().step)
-
-
-def state_of(program: Program) -> preparation.State:
-    try:
-        encoded = (program.folder / preparation.STATE_FILE).read_bytes()
-    except FileNotFoundError:
-        return preparation.State()
-    return msgspec.json.decode(encoded, type=preparation.State)

@@ -22,6 +22,7 @@ from deployments.models.services import REDIS_PORT
 from deployments.runtimes.interface import NOTHING_TO_PREPARE, Preparation, Process
 from deployments.runtimes.local import machine, preparer, tools
 from deployments.runtimes.local.logs import Log
+from deployments.runtimes.local.preparation import state_in
 from deployments.runtimes.local.preparer import PREPARATIONS
 from deployments.runtimes.local.program import Launch, Program
 from deployments.runtimes.local.redis import redis_launch, shard_settings
@@ -191,7 +192,7 @@ class LocalRuntime:
         return msgspec.json.decode(given, type=PodConfig) if given else None
 
     def _engine_launch(self, pod: Pod, program: Program) -> Launch:
-        prepared = preparer.state_of(self._program(pod.service, PREPARATIONS[Role(pod.role)]))
+        prepared = state_in(self._folder(pod.service) / PREPARATIONS[Role(pod.role)])
         if pod.role == Role.EMBEDDER:
             cores = self.capacity(pod.service.resource_group).cores
             config = configs.embedder_config(pod, str(prepared.model_path), cores)

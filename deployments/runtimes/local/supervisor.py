@@ -79,7 +79,8 @@ class Supervisor:
     def relaunch(self) -> subprocess.Popen[bytes]:
         """Replaces a supervisord that has died. What still runs is taken over, and not stopped."""
         for program in self._programs():
-            if program.launch().runs_once:  # it may have finished, and the reconciler knows
+            # It may have finished, and the reconciler knows.
+            if program.launch().runs_once and not program.processes():
                 _forget(program)
         return self._spawn()
 
