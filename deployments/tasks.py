@@ -61,8 +61,8 @@ class SweepSchedule(schedule):
 
 @beat_embedded_init.connect
 def _spare_idle_sweeps(sender: Beat, **_: object) -> None:
-    """A beat that runs apart stays away from the database."""
-    sender.scheduler.schedule["sweep"].schedule = SweepSchedule()
+    if connection.vendor == "sqlite":  # a server that hangs would hold up the schedule too
+        sender.scheduler.schedule["sweep"].schedule = SweepSchedule()
 
 
 def _due() -> QuerySet[Service]:
