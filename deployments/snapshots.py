@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from operator import call
@@ -21,6 +21,7 @@ from router.client import RouterUnreachable, announce_generation
 from router.config import PodAddress, ReplicaState, Snapshot, TenantKey
 
 States = dict[str, ReplicaState | None]  # by router
+_Heard = Mapping[str, ReplicaState]
 
 
 def publish(service: Service) -> States:
@@ -29,13 +30,14 @@ def publish(service: Service) -> States:
     return _tell(service, snapshot, list(service.pods.all()), {})
 
 
-def keep_published(service: Service, pods: Sequence[Pod], heard: States) -> States:
+def keep_published(service: Service, pods: Sequence[Pod], heard: _Heard) -> States:
     """As `publish`, for a pass that has just read `service` and its pods, and heard from routers.
 
     Nearly always nothing has changed, which takes no lock to see.
     """
     content = _content(service, pods)
-    needs_pruning = content.result_cache and generations.has_expired_invalidations(service)
+    cache = content.result_cache
+    needs_pruning = cache and cache.invalidations and generations.has_expired_invalidations(service)
     if needs_pruning or _digest(content) != service.snapshot_digest:
         return publish(service)
     snapshot = msgspec.structs.replace(content, version=service.snapshot_version)
@@ -114,7 +116,7 @@ def _digest(content: Snapshot) -> str:
     return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
 
-def _tell(service: Service, snapshot: Snapshot, pods: Sequence[Pod], heard: States) -> States:
+def _tell(service: Service, snapshot: Snapshot, pods: Sequence[Pod], heard: _Heard) -> States:
     routers = [pod for pod in pods if pod.role == Role.ROUTER and pod.status != Status.STOPPED]
     states = {pod.name: heard.get(pod.name) for pod in routers}
     clients = replicas.clients_of(pod for pod in routers if not _has(states[pod.name], snapshot))
