@@ -1,27 +1,24 @@
-"""Stands before Django, so that no client can hold one of the web server's few threads for long.
+"""Stands before Django, and lets a request have a thread only once it is whole and within bounds.
 
-Granian reads and writes on those threads with no deadline, and Django would spool an upload of any
-size to disk before it asks who sent it.
+Django would wait for a body with no deadline, and spool an upload of any size to disk before it
+asks who sent it.
 """
 
+import asyncio
 import contextlib
-import io
 import json
-import queue
-import threading
-from collections.abc import Iterable
+from collections.abc import Iterator
 from http import HTTPStatus
-from typing import Any
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+from wsgiref.types import WSGIApplication
 
-from django.conf import settings
-from django.http import StreamingHttpResponse
+from console.bridge import Bridge, Receive, Reply, Scope, Send
+from deployments.units import KIB, MIB
 
-from deployments.units import MIB
-
-BODY_SECONDS = 30
-MOST_SLOW_BODIES = 2
-_PROMPT_SECONDS = 0.5  # a body that takes longer is a slow one
+BODY_SECONDS = 30.0
+MOST_HEAD_BYTES = 64 * KIB
+MOST_WAITING = 1024  # requests that are whole, and have yet to be answered
+# A body that is larger than any form needs a place, so that those under way cannot fill the memory.
+SMALL_BODY_BYTES, MOST_LARGE_BODIES = 64 * KIB, 16
 
 
 class _Refusal(Exception):
@@ -30,54 +27,76 @@ class _Refusal(Exception):
         self.status = status
 
 
+class _Places:
+    def __init__(self, most: int, what: str) -> None:
+        self._free, self._refusal = most, f"The console has {most:,} {what} under way. Try again."
+
+    @contextlib.contextmanager
+    def take(self) -> Iterator[None]:
+        if not self._free:
+            raise _Refusal(HTTPStatus.TOO_MANY_REQUESTS, self._refusal)
+        self._free -= 1
+        try:
+            yield
+        finally:
+            self._free += 1
+
+
 class Gate:
-    def __init__(self, application: WSGIApplication) -> None:
-        self._application = application
-        self._slow_bodies = threading.Semaphore(MOST_SLOW_BODIES)
+    def __init__(
+        self, site: WSGIApplication, most_body_bytes: int, body_seconds: float = BODY_SECONDS
+    ) -> None:
+        self._bridge = Bridge(site)
+        self._most_body_bytes, self._body_seconds = most_body_bytes, body_seconds
+        self._large_bodies = _Places(MOST_LARGE_BODIES, "large bodies")
+        self._waiting = _Places(MOST_WAITING, "requests")
 
-    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if environ.get("CONTENT_LENGTH") or "HTTP_TRANSFER_ENCODING" in environ:
-            try:
-                body = self._receive(environ)
-            except _Refusal as refusal:
-                return _refuse(refusal, environ, start_response)
-            environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-        reply: Any = self._application(environ, start_response)
-        if isinstance(reply, list | StreamingHttpResponse):  # streams are bounded by seats
-            return reply
-        with contextlib.closing(reply):
-            return list(reply)  # which Granian sends without this thread
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        reply = Reply(receive, send)
+        try:
+            with contextlib.ExitStack() as places:
+                self._check_head(scope)
+                body = await self._receive(receive, places)
+                places.enter_context(self._waiting.take())
+                await self._bridge.answer(scope, body, reply)
+        except _Refusal as refusal:
+            await _refuse(refusal, scope, reply)
 
-    def _receive(self, environ: WSGIEnvironment) -> bytes:
-        most = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        if int(environ.get("CONTENT_LENGTH") or 0) <= most:
-            body = self._read(environ["wsgi.input"], most + 1)
-            if len(body) <= most:
-                return body
-        raise _Refusal(HTTPStatus.CONTENT_TOO_LARGE, f"A body may have {most / MIB:g} MiB.")
+    def _check_head(self, scope: Scope) -> None:
+        if sum(len(name) + len(value) for name, value in scope["headers"]) > MOST_HEAD_BYTES:
+            problem = f"A request's headers may have {MOST_HEAD_BYTES // KIB} KiB."
+            raise _Refusal(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, problem)
+        self._check_size(int(dict(scope["headers"]).get(b"content-length", 0)))
 
-    def _read(self, stream: Any, size: int) -> bytes:
-        arrival: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        cancel = stream._read_cb(size, arrival.put)  # the only read that can be given up
-        with contextlib.suppress(queue.Empty):
-            return arrival.get(timeout=_PROMPT_SECONDS)
-        if self._slow_bodies.acquire(blocking=False):
-            try:
-                return arrival.get(timeout=BODY_SECONDS)
-            except queue.Empty:
-                problem = f"The body did not arrive within {BODY_SECONDS} s."
-            finally:
-                self._slow_bodies.release()
-        else:
-            problem = "The body is slow to arrive, and so are others. Try again."
-        cancel()
-        raise _Refusal(HTTPStatus.REQUEST_TIMEOUT, problem)
+    async def _receive(self, receive: Receive, places: contextlib.ExitStack) -> bytes:
+        body, more = bytearray(), True
+        try:
+            async with asyncio.timeout(self._body_seconds):
+                while more:
+                    if (message := await receive())["type"] == "http.disconnect":
+                        raise _Refusal(HTTPStatus.BAD_REQUEST, "The body broke off.")
+                    piece, more = message["body"], message["more_body"]
+                    if len(body) <= SMALL_BODY_BYTES < len(body) + len(piece):
+                        places.enter_context(self._large_bodies.take())
+                    body += piece
+                    self._check_size(len(body))
+        except TimeoutError:
+            problem = f"The body did not arrive within {self._body_seconds:g} s."
+            raise _Refusal(HTTPStatus.REQUEST_TIMEOUT, problem) from None
+        return bytes(body)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._most_body_bytes:
+            problem = f"A body may have {self._most_body_bytes / MIB:g} MiB."
+            raise _Refusal(HTTPStatus.CONTENT_TOO_LARGE, problem)
 
 
-def _refuse(refusal: _Refusal, environ: WSGIEnvironment, start: StartResponse) -> list[bytes]:
+async def _refuse(refusal: _Refusal, scope: Scope, reply: Reply) -> None:
     text, kind = str(refusal), "text/plain; charset=utf-8"
-    if environ["PATH_INFO"].startswith("/api/"):
+    if scope["path"].startswith("/api/"):
         text, kind = json.dumps({"detail": text}), "application/json"
-    status = f"{refusal.status.value} {refusal.status.phrase}"
-    start(status, [("Content-Type", kind), ("Connection", "close")])
-    return [text.encode()]
+    headers = [("Content-Type", kind), ("Connection", "close")]
+    if refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
+        headers.append(("Retry-After", "1"))
+    reply.start(str(refusal.status.value), headers)
+    await reply.write(text.encode())

@@ -21,9 +21,7 @@ from deployments import audit
 
 MOST_FOR_A_NAME = 5
 MOST_FOR_AN_ADDRESS = 25  # each costs a third of a second of a core
-# From all addresses together. A caller can make its address up if a trusted proxy passes on a
-# header X_Forwarded_For, which WSGI cannot tell from X-Forwarded-For.
-MOST_FOR_A_NAME_IN_ALL = 100
+MOST_FOR_A_NAME_IN_ALL = 100  # from all addresses together, since one caller can have many
 
 _KNOWN_FOR = timedelta(days=365)
 

@@ -5,7 +5,6 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from servestatic import ServeStatic
 
-from console.gate import Gate
 from console.loading import loading_for_good
 
 with loading_for_good():
@@ -14,7 +13,6 @@ with loading_for_good():
 
 # Not ServeStatic's middleware, which is asynchronous: Django would start an event loop, and a
 # thread for it, for every request.
-_site = ServeStatic(_django, allow_all_origins=False)
+application = ServeStatic(_django, allow_all_origins=False)
 for folder in (*settings.STATICFILES_DIRS, files("drf_spectacular_sidecar") / "static"):
-    _site.add_files(str(folder), settings.STATIC_URL)
-application = Gate(_site)
+    application.add_files(str(folder), settings.STATIC_URL)

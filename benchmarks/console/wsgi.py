@@ -8,6 +8,7 @@ from django.db import connection
 
 from benchmarks.console import cluster
 from console import wsgi
+from console.gate import Gate
 from deployments.history import windows
 
 cluster.pretend()
@@ -16,7 +17,7 @@ _SEEDED_AT = int((settings.HOME.path / "seeded").stat().st_mtime)
 windows.now = lambda: _SEEDED_AT
 
 
-def application(environ: dict[str, Any], start_response: Callable[..., Any]) -> Any:
+def _counting(environ: dict[str, Any], start_response: Callable[..., Any]) -> Any:
     queries = 0
 
     def count(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
@@ -29,3 +30,6 @@ def application(environ: dict[str, Any], start_response: Callable[..., Any]) -> 
 
     with connection.execute_wrapper(count):
         return wsgi.application(environ, start)
+
+
+application = Gate(_counting, settings.DATA_UPLOAD_MAX_MEMORY_SIZE)

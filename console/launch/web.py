@@ -2,12 +2,14 @@
 
 import socket
 
+HEAD_SECONDS = 30
 
-def web_server(host: str, port: int, application: str = "console.wsgi:application") -> list[str]:
+
+def web_server(host: str, port: int, application: str = "console.asgi:application") -> list[str]:
     """A Python module and its arguments."""
     return [
-        *("granian", "--interface", "wsgi", "--blocking-threads", "10"),
-        *("--http", "1", "--http1-buffer-size", str(2**16)),  # which bounds the headers
+        *("granian", "--interface", "asginl", "--no-ws", "--http", "1"),
+        *("--http1-header-read-timeout", str(HEAD_SECONDS * 1000)),
         *("--host", address_of(host), "--port", str(port)),
         *("--workers-kill-timeout", "2", application),
     ]

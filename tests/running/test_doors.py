@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import json
-import select
 import socket
 import stat
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from console.gate import MOST_SLOW_BODIES
 from deployments.home import Home
 from deployments.runtimes.cluster_bus import bus_credentials
 from tests.support import sockets
@@ -105,7 +103,8 @@ def test_a_spec_file_an_upload_and_headers_have_their_limits(capped_console):
     upload = api.post(f"{url}/sign-in/", files={"file": bytes(3 * MIB)})
     assert (upload.status_code, upload.text) == (413, "A body may have 2.5 MiB.")
     assert api.get("", headers={"X-Padding": "x" * 30_000}).status_code == 200
-    assert api.get("", headers={"X-Padding": "x" * 200_000}).status_code == 431
+    padded = api.get("", headers={"X-Padding": "x" * 200_000})
+    assert (padded.status_code, "64 KiB" in padded.json()["detail"]) == (431, True)
 
 
 def test_a_chunked_body_is_read(shared_install):
@@ -122,22 +121,13 @@ def test_clients_that_stall_in_their_bodies_leave_the_console_to_others(capped_c
         for client in stalled:
             client.sendall(head)
         assert capped_console.api.get("", timeout=60).status_code == 200
-        waiting, statuses = set(stalled), []
-        while len(waiting) > MOST_SLOW_BODIES:
-            ready = select.select(waiting, [], [], 60)[0]
-            assert ready
-            waiting -= set(ready)
         for client in stalled:
             with contextlib.suppress(ConnectionError):
-                if client in waiting:
-                    client.sendall(b"}")
+                client.sendall(b"}")
             reply = http.client.HTTPResponse(client)
             reply.begin()
             assert json.loads(reply.read())["detail"]
-            statuses.append(reply.status)
-    # One that was let wait may run out of time too, on a machine that stands still.
-    assert set(statuses) <= {401, 408}
-    assert statuses.count(401) <= MOST_SLOW_BODIES
+            assert reply.status in (401, 408)  # it runs out of time on a machine that stands still
 
 
 def test_behind_tls_djangos_deployment_checks_find_nothing(shared_install):
