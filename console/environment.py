@@ -9,7 +9,7 @@ from urllib.parse import SplitResult, quote, urlsplit
 import dj_database_url
 
 from deployments.errors import SetupError
-from deployments.home import Home
+from deployments.home import DATABASE_FILE, Home
 
 _SHORTEST_KEY = 32
 
@@ -64,8 +64,12 @@ def home() -> Home:
         ) from error
 
 
-def database(home: Home) -> dj_database_url.DBConfig:
-    address = text("DATABASE_URL", f"sqlite:///{quote(str(home.path))}/keepwarm.sqlite3")
+def home_database_url(home: Home) -> str:
+    return f"sqlite:///{quote(str(home.path / DATABASE_FILE))}"
+
+
+def database(home: Home, address: str = "") -> dj_database_url.DBConfig:
+    address = address or text("DATABASE_URL", home_database_url(home))
     try:
         found = dj_database_url.parse(address, conn_max_age=600, conn_health_checks=True)
     except ValueError:  # which might quote the password

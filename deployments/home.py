@@ -17,7 +17,7 @@ from deployments.versions import read_versioned
 
 BROKER_PORT, SUPERVISOR_PORT = 18090, 18091
 
-IDENTITY_FILE = "home.json"
+IDENTITY_FILE, DATABASE_FILE = "home.json", "keepwarm.sqlite3"
 _VERSION = 1
 
 

@@ -5,7 +5,7 @@ import pytest
 
 def _touches_a_database(item):
     fixtures = {"db", "transactional_db"}.intersection(item.fixturenames)
-    is_whole_install = item.path.parent.name == "running"
+    is_whole_install = item.path.parent.name == "running" or "on_postgresql" in item.name
     return fixtures or item.get_closest_marker("django_db") or is_whole_install
 
 

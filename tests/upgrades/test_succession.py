@@ -156,7 +156,8 @@ def test_a_backup_taken_under_traffic_serves_from_another_folder(tmp_path):
             assert "never overwritten" in first.run("backup", backup).stderr
             assert backup.stat().st_mode & 0o077 == 0
 
-            shutil.copytree(backup, second.home)
+            assert "already running" in first.run("restore", backup).stderr
+            assert second.run("restore", backup, "--trust-backup").returncode == 0
             assert "Is a copy of this home running?" in second.run("up").stderr
         assert first.interrupt() == 0
 

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.db import connection
 
-from deployments.home import IDENTITY_FILE
+from deployments.home import DATABASE_FILE, IDENTITY_FILE
 
 
 class Command(BaseCommand):
@@ -45,6 +45,6 @@ def _copy_to(folder: Path) -> None:
         draft = Path(scratch, folder.name)
         draft.mkdir(mode=0o700)
         shutil.copy(settings.HOME.path / IDENTITY_FILE, draft)
-        with closing(sqlite3.connect(draft / "keepwarm.sqlite3")) as copy:
+        with closing(sqlite3.connect(draft / DATABASE_FILE)) as copy:
             connection.connection.backup(copy)
         draft.rename(folder)
