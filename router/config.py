@@ -29,6 +29,8 @@ class ReplicaConfig(msgspec.Struct, frozen=True, kw_only=True):
     secret: str  # guards the admin port, opens the pods, and keys the tenants' cache salts
     snapshot_path: str
     snapshot_key: str | None = None  # Fernet's, if the file is encrypted: it has Redis's passwords
+    # Where it keeps what was pushed, if `snapshot_path` can be behind that when it restarts.
+    pushed_path: str | None = None
     results_folder: str | None = None  # the result cache's disk tier; local replicas share it
     drain_seconds: float = 25  # how long running requests may go on after SIGTERM
 

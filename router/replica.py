@@ -1,5 +1,6 @@
 """A replica's present state: the snapshot in force, and all that follows from it."""
 
+import contextlib
 import logging
 
 from router.access import Access
@@ -19,7 +20,8 @@ _NO_SNAPSHOT = "The router has not been given the service's settings yet."
 class Replica:
     def __init__(self, config: ReplicaConfig) -> None:
         self.config = config
-        self._file = SnapshotFile(config)
+        self._file = SnapshotFile(config.snapshot_path, config.snapshot_key)
+        self._pushed = config.pushed_path and SnapshotFile(config.pushed_path, config.snapshot_key)
         self.fleet = Fleet(config.secret)
         self.intake = Intake(self.fleet)
         self.results = Results(config, self.fleet, self.intake, self.load_snapshot)
@@ -31,7 +33,11 @@ class Replica:
         return self._settings
 
     def load_snapshot(self) -> None:
+        """The later of the console's file and, at a start, what was last pushed."""
         try:
+            if self._pushed and not self._settings:
+                with contextlib.suppress(FileNotFoundError):
+                    self._apply(self._pushed.read())
             self._apply(self._file.read())
         except (OSError, ValueError) as error:
             logger.error("Cannot read the snapshot, so one must be pushed: %s", error)
@@ -42,8 +48,15 @@ class Replica:
 
     def accept_push(self, encoded: bytes) -> None:
         """Raises ValueError, and changes nothing, if the snapshot is not valid."""
-        if self._apply(encoded) and (cache := self.results.cache):
+        if not self._apply(encoded):
+            return
+        if cache := self.results.cache:
             cache.standing.confirm()
+        if self._pushed:
+            try:
+                self._pushed.write(encoded)
+            except OSError as error:
+                raise Refusal(503, f"The snapshot is in force, but not kept: {error}") from error
 
     def _apply(self, encoded: bytes) -> bool:
         snapshot = read_snapshot(encoded)

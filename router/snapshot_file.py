@@ -5,15 +5,13 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken
 
-from router.config import ReplicaConfig
-
 _LOOK_SECONDS = 0.5
 
 
 class SnapshotFile:
-    def __init__(self, config: ReplicaConfig) -> None:
-        self._path = Path(config.snapshot_path)
-        self._cipher = Fernet(config.snapshot_key) if config.snapshot_key else None
+    def __init__(self, path: str, key: str | None) -> None:
+        self._path = Path(path)
+        self._cipher = Fernet(key) if key else None
         self._read_mark: tuple[int, ...] | None = None
         self._look_at = 0.0
 
@@ -29,6 +27,12 @@ class SnapshotFile:
             return self._cipher.decrypt(content) if self._cipher else content
         except InvalidToken:
             raise ValueError(f"{self._path} is damaged, or is another service's.") from None
+
+    def write(self, snapshot: bytes) -> None:
+        """Raises OSError. It need only outlast the process, so the disk is not waited for."""
+        draft = self._path.with_suffix(".new")
+        draft.write_bytes(self._cipher.encrypt(snapshot) if self._cipher else snapshot)
+        draft.replace(self._path)
 
     def has_changed(self) -> bool:
         """Asked before each request, since after a freeze a timer would come too late for it."""

@@ -10,10 +10,10 @@ import pytest
 from cryptography.fernet import Fernet
 
 from router.access import Allowance
-from router.config import ReplicaConfig, TenantKey, key_digest
+from router.config import TenantKey, key_digest
 from router.errors import Refusal
 from router.snapshot_file import SnapshotFile
-from tests.support.routers import CHAT, KEYS, bearer, request
+from tests.support.routers import CHAT, KEYS, Router, bearer, request
 from tests.support.waiting import wait_for
 
 BODY = request(CHAT, "Hello")
@@ -91,14 +91,26 @@ def test_a_replica_frozen_through_a_revocation_refuses_the_first_request_that_wa
         assert caller.recv(12) == b"HTTP/1.1 401"
 
 
+def test_a_replica_that_restarts_beside_a_stale_file_keeps_to_what_was_pushed(tmp_path, pods):
+    router = Router(tmp_path, [pod.config for pod in pods])
+    keeping = msgspec.structs.replace(router.config, pushed_path=str(tmp_path / "pushed"))
+    (tmp_path / f"{keeping.name}.json").write_bytes(msgspec.json.encode(keeping))
+    file = Path(router.config.snapshot_path)
+    stale = file.read_bytes()
+    with router:
+        router.push(keys=keys(zenith=None))
+    file.write_bytes(stale)
+    with router:
+        assert router.post(CHAT, BODY).status_code == 401
+        assert router.post(CHAT, BODY, "zenith").status_code == 200
+    router.write(keys=keys(acme=None))
+    with router:
+        assert router.post(CHAT, BODY, "zenith").status_code == 401
+
+
 def test_an_encrypted_snapshot_opens_only_with_its_own_key(tmp_path):
-    key, path = Fernet.generate_key(), Path(tmp_path, "snapshot")
-    path.write_bytes(Fernet(key).encrypt(b"{}"))
-    addresses = {"host": "", "port": 0, "admin_host": "", "admin_port": 0}
-    config = ReplicaConfig(
-        name="r", secret="s", snapshot_path=str(path), snapshot_key=key.decode(), **addresses
-    )
-    assert SnapshotFile(config).read() == b"{}"
-    another = msgspec.structs.replace(config, snapshot_key=Fernet.generate_key().decode())
+    key, path = Fernet.generate_key().decode(), tmp_path / "snapshot"
+    SnapshotFile(path, key).write(b"{}")
+    assert SnapshotFile(path, key).read() == Fernet(key).decrypt(path.read_bytes()) == b"{}"
     with pytest.raises(ValueError, match="another service's"):
-        SnapshotFile(another).read()
+        SnapshotFile(path, Fernet.generate_key().decode()).read()

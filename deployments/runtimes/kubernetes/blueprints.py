@@ -27,6 +27,8 @@ ENGINE_FILE = "pod.json"
 
 _MODEL_CACHE = "/var/cache/keepwarm"
 _SNAPSHOT_FOLDER = "/etc/keepwarm/snapshot"
+# A node's copy of a Secret can be a minute old. /tmp is the pod's, and outlasts a crash.
+_PUSHED_SNAPSHOT = "/tmp/pushed-snapshot"
 _RESULTS_FOLDER = "/var/lib/keepwarm"
 _STOP_SECONDS = 10
 # Nodes go on sending connections to a leaving router for a moment, and to the last one until its
@@ -119,7 +121,11 @@ def _router(pod: Pod, settings: ClusterSettings) -> Blueprint:
     service = pod.service
     config = configs.replica_config(pod, f"{_SNAPSHOT_FOLDER}/snapshot", _RESULTS_FOLDER)
     config = replace(
-        config, host=EVERY_ADDRESS, admin_host=EVERY_ADDRESS, drain_seconds=LEAVE_SECONDS
+        config,
+        host=EVERY_ADDRESS,
+        admin_host=EVERY_ADDRESS,
+        drain_seconds=LEAVE_SECONDS,
+        pushed_path=_PUSHED_SNAPSHOT,
     )
     volumes = [
         secret_volume("snapshot", _SNAPSHOT_FOLDER, service_manifests.snapshot_name(service)),
