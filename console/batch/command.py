@@ -39,7 +39,8 @@ def _send_file(options: argparse.Namespace) -> bool:
         source = Source(file)
         output = options.output or options.file.with_suffix(".results.jsonl")
         endpoint = Endpoint(_base_url(options.url), _key(), options.retries, options.timeout, say)
-        return run(source, output.absolute(), endpoint, options.concurrency, not options.keep_order)
+        grouped = not options.keep_order
+        return run(source, output.absolute(), endpoint, options.concurrency, grouped, options.moved)
 
 
 def _end(status: int, message: str, cause: BaseException) -> None:
@@ -59,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--url", help="the endpoint, ending in /v1 (default: OPENAI_BASE_URL)")
     add("-o", "--output", type=Path, help="a new file (default: FILE.results.jsonl)")
     add("--keep-order", action="store_true", help="send in the file's order")
+    add("--moved", action="store_true", help="go on with the results from its former URL")
     for name, default, least, most, meaning in (
         ("--concurrency", 16, 1, 1000, "requests under way at a time"),
         ("--retries", 6, 0, 1000, "further tries after a 5xx or a broken connection"),

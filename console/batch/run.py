@@ -14,12 +14,14 @@ from console.batch.progress import Progress, say
 from console.batch.source import Line, Source
 
 
-def run(source: Source, output: Path, endpoint: Endpoint, concurrency: int, grouped: bool) -> bool:
+def run(
+    source: Source, output: Path, endpoint: Endpoint, concurrency: int, grouped: bool, moved: bool
+) -> bool:
     """Whether every request was answered."""
     journal, total, is_spent = Journal(output), len(source.lines), False
     started = time.monotonic()
     try:
-        left = _left(source, journal, endpoint.base_url)
+        left = _left(source, journal, endpoint.base_url, moved)
         if grouped:
             left.sort(key=lambda line: line.prefix)
         order = "grouped by shared prefix" if grouped else "in the file's order"
@@ -43,15 +45,18 @@ def run(source: Source, output: Path, endpoint: Endpoint, concurrency: int, grou
     return not failed
 
 
-def _left(source: Source, journal: Journal, base_url: str) -> list[Line]:
+def _left(source: Source, journal: Journal, base_url: str, moved: bool) -> list[Line]:
     answered = journal.answered()
     kept = Counter(answered[line.digest] for line in source.lines if line.digest in answered)
+    if not moved and (others := sorted(kept.keys() - {base_url})):
+        raise BatchError(
+            f"{journal.path} has results from {others[0]}, which may be another model's. Add "
+            "--moved if it is the same service, or choose another --output."
+        )
     if journal.note_input(source.digest):
         say(f"The input has changed since the last run. {kept.total():,} results still match it.")
     elif kept:
         say(f"Resuming with the {kept.total():,} results in {journal.path}.")
-    for url in kept.keys() - {base_url}:
-        say(f"{kept[url]:,} of them came from {url}. To start afresh, delete {journal.path}.")
     return _unfinished(source, journal)
 
 

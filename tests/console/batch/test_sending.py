@@ -124,12 +124,17 @@ def test_a_fault_that_all_would_meet_stops_the_run_and_loses_nothing(
     assert (batch()[0], echoes(), endpoint.asked.count("1")) == (0, list("123"), 1)
 
 
-def test_results_that_are_kept_from_another_endpoint_are_pointed_out(batch, endpoint):
+def test_results_from_another_endpoint_are_mixed_in_only_if_the_service_has_moved(batch, endpoint):
     endpoint.answer = lambda question: None if question == "1" else error(401)
     write("12")
     batch("--concurrency", "1")
-    assert "came from" not in batch()[1]
-    assert f"1 of them came from {endpoint.url}." in batch("--url", f"{endpoint.url}/other")[1]
+    endpoint.answer = lambda question: None
+    elsewhere = "--url", endpoint.url.replace("127.0.0.1", "localhost")
+    status, said = batch(*elsewhere)
+    assert (status, f"has results from {endpoint.url}," in said) == (2, True)
+    assert not OUTPUT.exists()
+    assert batch(*elsewhere, "--moved")[0] == 0
+    assert (echoes(), endpoint.asked.count("1")) == (list("12"), 1)
 
 
 def test_an_endpoint_that_is_not_there_is_told_at_once_and_leaves_no_file(batch):
