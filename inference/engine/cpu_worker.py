@@ -10,6 +10,8 @@ import torch
 from torch.nn.functional import linear
 from vllm.v1.worker.cpu_worker import CPUWorker
 
+from inference.engine.lone_rank import open_no_ports
+
 # With fewer rows, widening the weights takes longer than it saves.
 _MIN_ROWS = 3
 # Weights are widened in slices that stay in the processor's cache.
@@ -17,6 +19,11 @@ _SLICE_NUMBERS = 2**20
 
 
 class CpuWorker(CPUWorker):
+    def init_device(self) -> None:
+        if self.parallel_config.world_size == 1:
+            open_no_ports()
+        super().init_device()
+
     def load_model(self, *args: Any, **kwargs: Any) -> None:
         super().load_model(*args, **kwargs)
         for layer in self.get_model().modules():

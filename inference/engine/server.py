@@ -34,6 +34,12 @@ def _fail_aborted_answers() -> None:
     GenerateBaseServing._raise_if_error = raise_if_unfinished
 
 
+def _amend_core() -> None:
+    from inference.engine.grammars import keep_grammars_apart
+
+    keep_grammars_apart()
+
+
 def main() -> None:
     threading.Thread(target=_end_with_launcher, args=[Life.current()], daemon=True).start()
     # Imported late: it takes many seconds, in which the launcher may be killed.
@@ -44,8 +50,11 @@ def main() -> None:
     logging.getLogger("vllm.v1.engine.async_llm").addFilter(_says_something)
     _fail_aborted_answers()
     guard_images()
+    _amend_core()  # for a core that is forked
     entry.main()
 
 
 if __name__ == "__main__":
     main()
+elif __name__ == "__mp_main__":  # as one that is spawned imports this module
+    _amend_core()

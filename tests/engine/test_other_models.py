@@ -2,10 +2,13 @@
 
 import base64
 import contextlib
+import functools
 import io
 import os
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 import openai
@@ -152,6 +155,29 @@ def test_too_many_pixels_are_refused_in_the_callers_format_and_a_photo_is_not(ro
         assert (refused.json().get("type") == "error") == (path == "/v1/messages")
     if len(sides) == 1:
         assert ask(CHAT, (4032, 3024)).status_code == 200
+
+
+def test_a_fetched_image_may_have_32_mib(router_for, tmp_path):
+    router = router_for("seeing", caches_results=False)
+    router.push(media_domains=("127.0.0.1",))
+    (served := tmp_path / "media").mkdir()
+    Image.new("RGB", (64, 64)).save(served / "image.png")
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=served)
+
+    def ask(size):
+        os.truncate(served / "image.png", size)  # which pads it
+        url = f"http://127.0.0.1:{server.server_port}/image.png"
+        parts = [{"type": "image_url", "image_url": {"url": url}}]
+        return router.post(CHAT, request(CHAT, parts, max_tokens=1))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            allowed, refused = ask(32 * 2**20), ask(32 * 2**20 + 1)
+        finally:
+            server.shutdown()
+    assert (allowed.status_code, refused.status_code) == (200, 422), refused.text
+    assert "SIZE_MB=32" in refused.json()["error"]["message"]
 
 
 def test_embeddings_cached_item_by_item_equal_those_computed_together(pods, router_for):

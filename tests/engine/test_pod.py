@@ -14,7 +14,7 @@ import psutil
 import pytest
 import redis
 
-from benchmarks.pods import SMALL_MODEL, random_prompt, running
+from benchmarks.pods import SMALL_MODEL, model_folder, random_prompt, running
 from deployments.fit.resources import Amount, Capacity, Room
 from deployments.fit.sizing import size_pod
 from deployments.spec import parse_spec
@@ -62,6 +62,38 @@ for number, salt in enumerate(["acme", "acme", "zenith"]):
     if not is_hit:
         cache.allocate(request, 0)
     print(is_hit)
+"""
+
+# One schema for each salt in turn, and whether vLLM's cache of grammars had it.
+GRAMMAR_CACHES = """
+import sys
+from types import SimpleNamespace as Fake
+from vllm.config import ModelConfig, StructuredOutputsConfig
+from vllm.tokenizers import cached_tokenizer_from_config
+from vllm.v1.structured_output.backend_types import StructuredOutputOptions
+from vllm.v1.structured_output.backend_xgrammar import XgrammarBackend
+from inference.engine.grammars import backend_for
+
+model = ModelConfig(sys.argv[1])
+class Manager:
+    tokenizer = cached_tokenizer_from_config(model)
+    vllm_config = Fake(
+        model_config=model,
+        structured_outputs_config=StructuredOutputsConfig(),
+        speculative_config=None,
+    )
+    backend = XgrammarBackend(vllm_config, tokenizer, model.get_vocab_size())
+
+sizes = {
+    "xgrammar": lambda backend: backend.compiler.get_cache_size_bytes(),
+    "outlines": lambda backend: len(backend.cache),
+}
+for library, size in sizes.items():
+    for salt in ("acme", "acme", "zenith"):
+        backend = backend_for(Manager, library, salt)
+        before = size(backend)
+        backend.compile_grammar(StructuredOutputOptions.JSON, '{"enum": ["yes", "no"]}')
+        print("compiled" if size(backend) > before else "reused")
 """
 
 
@@ -126,15 +158,14 @@ def test_a_pod_filled_to_twice_its_capacity_stays_within_the_memory_that_was_sho
     assert sum(part.pss for part in maps) <= shown.pod.memory
 
 
-def test_a_pod_opens_two_guarded_ports_and_keeps_all_else_to_its_machine_and_user(pair):
+def test_a_pod_opens_two_guarded_ports_and_keeps_all_else_to_its_user(pair):
     for pod in pair.pods:
         listening = sockets.open_sockets([psutil.Process(pod.process.pid), *processes(pod)])
         engine = pod.config.host, pod.config.port
         peers = pod.config.host, pod.config.context_cache.peer_port
-        assert {engine, peers} <= listening
+        assert listening == {engine, peers}
         sockets.assert_http_refuses(engine, "/metrics")
         sockets.assert_peer_port_refuses(peers)
-        assert {host for host, _ in listening - {engine, peers}} <= {"127.0.0.1"}  # torch's
         footprint = Footprint(pod)
         assert sockets.is_private(str(footprint.folder))
         assert footprint.named_shared_memory() == []
@@ -171,6 +202,40 @@ def test_an_encoded_image_is_reused_by_its_own_tenant_alone():
     command = [os.environ["KEEPWARM_ENGINE_PYTHON"], "-c", ENCODER_HITS]
     output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
     assert output.splitlines()[-3:] == ["False", "True", "False"]
+
+
+def test_a_compiled_schema_is_reused_by_its_own_tenant_alone():
+    command = [
+        os.environ["KEEPWARM_ENGINE_PYTHON"],
+        "-c",
+        GRAMMAR_CACHES,
+        model_folder(SMALL_MODEL),
+    ]
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    assert output.splitlines()[-6:] == ["compiled", "reused", "compiled"] * 2
+
+
+def test_a_schema_is_kept_to_whatever_another_tenant_has_asked_for_before(pair):
+    def answer(tenant, schema):
+        body = {"model": "small", "prompt": "One: ", "temperature": 0, "cache_salt": tenant}
+        body |= {"max_tokens": 12, "structured_outputs": {"json": schema}}
+        reply = pair.pods[0].http.post("/v1/completions", json=body).raise_for_status()
+        return json.loads(reply.json()["choices"][0]["text"])
+
+    assert answer("acme", {"enum": ["yes", "no"]}) in ("yes", "no")
+    # The library that took the first schema would ignore multipleOf.
+    only = {"type": "number", "minimum": 1, "maximum": 999, "multipleOf": 739}
+    assert answer("zenith", only) == 739
+
+
+def test_a_request_may_ask_for_128_choices_and_no_more(pair):
+    def ask(n):
+        body = {"model": "small", "prompt": "One", "max_tokens": 1, "n": n}
+        return pair.pods[0].http.post("/v1/completions", json=body, timeout=300)
+
+    assert len(ask(128).json()["choices"]) == 128
+    refused = ask(129)
+    assert (refused.status_code, "128" in refused.json()["error"]["message"]) == (400, True)
 
 
 class Footprint:
