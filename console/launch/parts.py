@@ -12,7 +12,7 @@ def web() -> list[str]:
 
 
 def watched_web() -> list[str]:
-    application = "console.launch.watched_wsgi:application"
+    application = "console.launch.watched_asgi:application"
     return web_server(settings.KEEPWARM_HOST, settings.KEEPWARM_PORT, application)
 
 
