@@ -32,6 +32,7 @@ class ReplicaConfig(msgspec.Struct, frozen=True, kw_only=True):
     # Where it keeps what was pushed, if `snapshot_path` can be behind that when it restarts.
     pushed_path: str | None = None
     results_folder: str | None = None  # the result cache's disk tier; local replicas share it
+    sockets_folder: str | None = None  # private; where local replicas pass on the endpoint's socket
     drain_seconds: float = 25  # how long running requests may go on after SIGTERM
 
 

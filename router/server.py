@@ -1,16 +1,20 @@
 """The life of a replica's process: two listeners, and a bounded stop."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import resource
 import signal
+import socket
 import sys
+from collections.abc import Iterator
 
 from router.admin import Admin
 from router.config import ReplicaConfig
 from router.endpoint import Endpoint
 from router.http.listener import Listener
+from router.http.shared_socket import SharedSocket
 from router.replica import Replica
 
 logger = logging.getLogger(__name__)
@@ -19,6 +23,9 @@ _LAST_WORDS_SECONDS = 1
 
 
 async def serve(config: ReplicaConfig) -> None:
+    # First, since it may wait, and a replica that answers on its admin address counts as ready.
+    with _listening_on(config.host, config.port):
+        shared = SharedSocket(config.host, config.port, config.sockets_folder)
     _tune_process()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -27,10 +34,11 @@ async def serve(config: ReplicaConfig) -> None:
     replica = Replica(config)
     endpoint = Listener(replica.fleet.meter.counting(Endpoint(replica).answer))
     admin = Listener(replica.fleet.meter.counting(Admin(replica, endpoint).answer))
-    await _listen(admin, config.admin_host, config.admin_port, shared=False)
+    with _listening_on(config.admin_host, config.admin_port):
+        await admin.open(socket.create_server((config.admin_host, config.admin_port)))
     # The console writes the file and then pushes. In this order a change cannot miss both.
     replica.load_snapshot()
-    await _listen(endpoint, config.host, config.port, shared=True)
+    await endpoint.share(shared)
     logger.info("%s listens on %s:%d.", config.name, config.host, config.port)
 
     await stop.wait()
@@ -61,8 +69,9 @@ def _tune_process() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
-async def _listen(listener: Listener, host: str, port: int, *, shared: bool) -> None:
+@contextlib.contextmanager
+def _listening_on(host: str, port: int) -> Iterator[None]:
     try:
-        await listener.open(host, port, shared=shared)
+        yield
     except OSError as error:
         raise SystemExit(f"Cannot listen on {host}:{port}: {error}") from error

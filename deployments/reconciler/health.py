@@ -16,6 +16,7 @@ _MOST_FAILED_STARTS = 2
 _DOUBT_SECONDS = 5  # a busy pod may miss a probe
 # Routers send an engine's requests elsewhere meanwhile, and it is slow to start again.
 _HUNG_ENGINE_SECONDS = 60
+_HUNG_ROUTER_SECONDS = 10  # the clients that it has wait until it is killed
 _HUNG_SECONDS = 15
 _FAILS_ITS_PROBE = "It does not answer, and is restarted if that lasts."
 _OUT_OF_REACH = "It is ready, but the console cannot reach it. See the region's connection check."
@@ -90,6 +91,8 @@ def _seconds_silent(pod: Pod) -> float:
 def _note_silence(pod: Pod, runtime: Runtime) -> None:
     seconds = _seconds_silent(pod)
     most = _HUNG_ENGINE_SECONDS if pod.role in ENGINES else _HUNG_SECONDS
+    if pod.role == Role.ROUTER:
+        most = _HUNG_ROUTER_SECONDS
     if seconds > most and pod.status == Status.DEGRADED:
         pod.service.note(
             f"{pod.name} gave no answer for {seconds:.0f} s. Killing it.", warning=True

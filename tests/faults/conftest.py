@@ -52,23 +52,23 @@ def pytest_terminal_summary(terminalreporter):
     if not _TRIALS:
         return
     terminalreporter.section("faults")
-    line = "{:<44}{:>10}{:>9}{:>7}{:>8}{:>9}  {}".format
-    head = line("Fault", "Running in", "Slowest", "Right", "Cached", "Changes", "Other endings")
+    line = "{:<44}{:>10}{:>9}{:>7}{:>8}{:>8}{:>8}{:>9}  {}".format
+    counts = ("Right", "Cached", "Resent", "Failed", "Changes")
+    head = line("Fault", "Running in", "Slowest", *counts, "How they failed")
     for text in (head, *(line(*_row(trial)) for trial in _TRIALS), "", *_FIGURES):
         terminalreporter.line(text.rstrip())
 
 
 def _row(trial):
     endings = Counter(outcome.ending for outcome in trial.outcomes)
-    endings.update(
-        "right when sent again" for o in trial.outcomes if o.resent and o.ending == Ending.RIGHT
-    )
     return (
         trial.fault,
         "never" if trial.recovery is None else f"{trial.recovery:.0f} s",
         f"{max((outcome.seconds for outcome in trial.outcomes), default=0):.1f} s",
         endings.pop(Ending.RIGHT, 0),
         sum(outcome.cached for outcome in trial.outcomes),
+        sum(outcome.resent for outcome in trial.outcomes),
+        endings.total(),
         trial.changes,
         ", ".join(f"{count} {ending}" for ending, count in endings.items()),
     )

@@ -60,6 +60,9 @@ class Trial:
         found = Counter(f"{o.ending}: {o.detail}" for o in wrong)
         if Ending.CUT not in excused:  # only a router's end may break a connection
             found.update("had to be sent again" for o in self.outcomes if o.resent)
+        elif Ending.DROPPED not in excused:  # and while another remains, only one that it had
+            later = (o for o in self.outcomes if o.connected_at > self.began)
+            found.update("a new connection broke" for o in later if o.resent)
         return [f"{count} × {what}" for what, count in found.items()]
 
 

@@ -54,6 +54,12 @@ def test_only_the_endings_that_a_fault_must_cause_are_excused():
     ]
 
 
+def test_a_routers_end_excuses_only_connections_from_before_it():
+    resent = [Outcome(Ending.RIGHT, resent=True, connected_at=at) for at in (0, 9, 11)]
+    trial = Trial("planted", began=10, outcomes=resent)
+    assert trial.violations([Ending.CUT]) == ["1 × a new connection broke"]
+
+
 @pytest.mark.parametrize(
     ("sample", "is_flat"),
     [

@@ -7,12 +7,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
 from deployments.models.services import POD_PORT
+from deployments.runtimes.logs import KILLED
 from tests.faults import census
 from tests.faults.changes import Changes
 from tests.faults.rig import NAME, RECOVERY_SECONDS, SMALL, Rig, deploy_signing, until_empty
@@ -63,6 +65,7 @@ def test_a_killed_pod_fails_only_its_begun_streams_and_tells_them_so(rig):
         trial.restart_clock()
         rig.kill("bot-1")
         assert trial.note(*finish()) == {Ending.ERROR_EVENT}
+    assert f"bot-1 exited. {KILLED}" in rig.service.events()
 
 
 def test_a_frozen_pod_is_passed_over_and_then_replaced(rig):
@@ -75,13 +78,15 @@ def test_a_frozen_pod_is_passed_over_and_then_replaced(rig):
 
 @quick
 def test_a_killed_router_leaves_the_port_to_the_other(rig):
-    with rig.trial("Router killed", BROKEN_CONNECTIONS):
+    with rig.trial("Router killed", BROKEN_CONNECTIONS) as trial:
         rig.kill("bot-router-1")
+        trial.restart_clock()
 
 
-def test_a_frozen_router_is_replaced(rig):
-    with rig.trial("Router frozen", BROKEN_CONNECTIONS):
+def test_a_frozen_router_gets_no_new_connection_and_is_replaced(rig):
+    with rig.trial("Router frozen", BROKEN_CONNECTIONS) as trial:
         rig.freeze("bot-router-2")
+        trial.restart_clock()
 
 
 def test_killed_redises_fail_no_request(rig):
@@ -147,6 +152,21 @@ def test_a_locked_database_fails_no_request_and_keeps_no_pod_down(rig):
         trial.restart_clock()
         assert refused.status_code == 503
         assert "database" in refused.json()["detail"]
+
+
+def test_a_web_server_that_only_waits_for_the_database_is_not_killed(rig):
+    def make_key():
+        return rig.install.api.post(f"{NAME}/keys/", json={"tenant": "late"}, timeout=120)
+
+    before, database = rig.processes("web", "worker"), rig.database()
+    with rig.trial("Database locked for 50 s, console busy") as trial:
+        with ThreadPoolExecutor(30) as callers, contextlib.closing(database):
+            database.execute("BEGIN EXCLUSIVE")
+            replies = [callers.submit(make_key) for _ in range(30)]  # thrice its threads
+            time.sleep(50)
+            trial.restart_clock()
+        assert {reply.result().status_code for reply in replies} == {201, 503}
+    assert rig.processes("web", "worker") == before
 
 
 @quick

@@ -50,6 +50,7 @@ class Outcome:
     cached: bool = False
     resent: bool = False
     seconds: float = 0
+    connected_at: float = 0  # if it had a connection of its own
 
 
 class Signatures:
@@ -143,11 +144,14 @@ class Traffic:
         self._model, self._keys, self._oracle = model, keys, oracle
         self._pause, self._random = 1 / per_second, random.Random(seed)
         self._cases = itertools.count(_REPEATED)
-        self._http = httpx2.Client(
-            base_url=endpoint,
-            timeout=PATIENCE_SECONDS,
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            trust_env=False,
+        self._keeping, self._reconnecting = (
+            httpx2.Client(
+                base_url=endpoint,
+                timeout=PATIENCE_SECONDS,
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=kept),
+                trust_env=False,
+            )
+            for kept in (None, 0)
         )
         for tenant in keys:
             oracle.learn(tenant, self._plain_answer)
@@ -183,7 +187,8 @@ class Traffic:
             if outcome.ending == Ending.DROPPED:
                 time.sleep(0.5)
                 outcome = replace(self._attempt(question, reconnect), resent=True)
-        return replace(outcome, seconds=time.monotonic() - began)
+        connected_at = began if reconnect else 0
+        return replace(outcome, seconds=time.monotonic() - began, connected_at=connected_at)
 
     def long_streams_from(self, pod):
         """One that has begun on each route. Gives a function that reads them to their ends."""
@@ -220,9 +225,9 @@ class Traffic:
     def _send(self, question, reconnect=True):
         headers = {"Authorization": f"Bearer {self._keys[question.tenant]}"}
         headers |= {"Connection": "close"} if reconnect else {}
-        body = question.body(self._model)
-        request = self._http.build_request("POST", question.route, json=body, headers=headers)
-        return self._http.send(request, stream=True)
+        body, http = question.body(self._model), self._reconnecting if reconnect else self._keeping
+        request = http.build_request("POST", question.route, json=body, headers=headers)
+        return http.send(request, stream=True)
 
     def _plain_answer(self, question):
         return text_of(question.route, json.loads(self._send(question).raise_for_status().read()))

@@ -22,15 +22,15 @@ FLOOD_BYTES = 96 * 2**20  # more than the kernel's buffers hold
 
 
 class Server:
-    def __init__(self, patience=60, port=None):
-        self.port = port or free_port()
+    def __init__(self, patience=60):
+        self.port = free_port()
         self.begun, self.cancelled = [], []
         self.go_on = asyncio.Event()
         self.loop = uvloop.new_event_loop()
         self.listener = Listener(self.answer, patience)
         self._thread = threading.Thread(target=self.loop.run_forever)
         self._thread.start()
-        self.run(self.listener.open(HOST, self.port, shared=True)).result()
+        self.run(self.listener.open(socket.create_server((HOST, self.port)))).result()
 
     def run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
@@ -334,12 +334,6 @@ def test_a_client_that_stops_reading_is_dropped_and_its_pod_freed(impatient):
     client = impatient.connect(post("/relay", pod.url))
     assert pod.cut_off.wait(30)
     assert len(client.file.read()) < FLOOD_BYTES
-
-
-def test_listeners_that_share_a_port_both_get_clients(server):
-    with contextlib.closing(Server(port=server.port)) as other:
-        assert {server.connect(post("/a")).reply()[0] for _ in range(40)} == {200}
-        assert server.begun and other.begun
 
 
 def test_a_drain_finishes_running_requests_and_closes_idle_connections(server):

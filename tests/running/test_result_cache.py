@@ -1,7 +1,8 @@
 """One service with two router replicas, three shards and semantic matching."""
 
 import contextlib
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -104,16 +105,25 @@ def test_a_replica_that_was_frozen_during_an_invalidation_serves_no_old_answer(
     say(install, service, "Before the frost.")
     question = held_by_both_replicas(caller)
     say(install, service, "After the frost.")
-    (router,) = install.processes("kept-router-1")
-    with ThreadPoolExecutor(16) as callers:
+    (router,), (other,) = (install.processes(f"kept-router-{number}") for number in (1, 2))
+    endpoint = urlsplit(service.get()["endpoint"])
+
+    def connections():
+        peers = [each.raddr for each in psutil.Process().net_connections()]
+        return peers.count((endpoint.hostname, endpoint.port))
+
+    with ThreadPoolExecutor(16) as callers, contextlib.ExitStack() as thaw:
+        for replica in (router, other):
+            thaw.callback(replica.resume)
         router.suspend()
-        try:
-            receipt = service.post("result-cache/invalidate/", tenant="acme")
-            # About half of these wait at the frozen replica, and are the first that it sees.
-            replies = [callers.submit(caller.ask, question) for _ in range(16)]
-            service.wait("Degraded")
-        finally:
-            router.resume()
+        receipt = service.post("result-cache/invalidate/", tenant="acme")
+        service.wait("Degraded")
+        # So that these wait for the frozen replica, and are the first that it sees.
+        other.suspend()
+        replies = [callers.submit(caller.ask, question) for _ in range(16)]
+        wait_for(lambda: connections() >= 16, 60)
+        router.resume()
+        wait(replies)
     assert receipt["unacknowledged"] == ["kept-router-1"]
     assert {reply.result()[0] for reply in replies} == {"After the frost."}
     service.wait("Running")

@@ -56,6 +56,7 @@ class Router:
             secret=pods[0].secret,
             snapshot_path=str(self._file.with_suffix(".snapshot")),
             results_folder=str(results_folder or self._file.with_suffix(".results")),
+            sockets_folder=str(folder),
             drain_seconds=drain_seconds,
         )
         self.snapshot = Snapshot(

@@ -225,9 +225,11 @@ class LocalRuntime:
         return folder
 
     def _router_launch(self, pod: Pod, program: Program) -> Launch:
-        results = self._folder(pod.service) / "results"
-        results.mkdir(mode=0o700, exist_ok=True)
+        results, sockets = (self._folder(pod.service) / name for name in ("results", "sockets"))
+        for folder in (results, sockets):
+            folder.mkdir(mode=0o700, exist_ok=True)
         config = configs.replica_config(pod, str(self._snapshot_path(pod.service)), str(results))
+        config = msgspec.structs.replace(config, sockets_folder=str(sockets))
         return Launch(
             [sys.executable, "-m", "router", INPUT_PATH],
             stop_seconds=int(config.drain_seconds) + 5,
