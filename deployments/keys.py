@@ -11,6 +11,7 @@ from django.db import transaction
 from deployments import audit, expiry, snapshots
 from deployments.errors import Conflict, Refused, SetupError
 from deployments.models import EndpointKey, Intent, Service
+from deployments.runtimes.interface import RegionTrouble
 from router.config import key_digest
 
 DEFAULT_TENANT = "default"
@@ -50,8 +51,24 @@ def create_key(
 
 
 def revoke_key(key: EndpointKey) -> None:
-    with _told_to_routers(key.service):
-        key.delete()
+    try:
+        with _told_to_routers(key.service):
+            _remove(key)
+    except RegionTrouble as trouble:  # a leaked key cannot wait for a cluster's API
+        _remove(key)
+        if untold := snapshots.push_unwritten(key.service):
+            problem = (
+                f"Key {key} is revoked, but {', '.join(untold)} may accept it until the console "
+                f"gets through, which it keeps trying. {trouble}"
+            )
+            key.service.note(problem, warning=True)
+            raise SetupError(problem) from trouble
+
+
+@transaction.atomic
+def _remove(key: EndpointKey) -> None:
+    removed, _ = EndpointKey.objects.filter(pk=key.pk).delete()
+    if removed:
         key.service.note(f"Key {key} of tenant {key.tenant} revoked.")
         _record("key.revoke", key)
 

@@ -12,9 +12,10 @@ from cryptography.fernet import Fernet
 from django.db import transaction
 
 from deployments import configs
-from deployments.models import EndpointKey, Pod, Role, SecurityGroup, Service, Status
+from deployments.models import EndpointKey, Intent, Pod, Role, SecurityGroup, Service, Status
 from deployments.results import generations, replicas
 from deployments.results.settings import settings_of
+from deployments.runtimes.interface import RegionTrouble
 from deployments.runtimes.registry import runtime_of
 from deployments.side_by_side import side_by_side
 from router.client import RouterUnreachable, announce_generation
@@ -44,6 +45,21 @@ def keep_published(service: Service, pods: Sequence[Pod], heard: _Heard) -> Stat
     return _tell(service, snapshot, pods, heard)
 
 
+def push_unwritten(service: Service) -> list[str]:
+    """For when the region takes no file, though its routers may answer. Gives those that do not."""
+    with transaction.atomic():
+        service = Service.objects.locked().get(pk=service.pk)
+        pods = list(service.pods.all())
+        try:
+            content = _content(service, pods)
+        except RegionTrouble:  # this process has never seen its nodes
+            return [pod.name for pod in _routers_among(pods)]
+        if _digest(content) != service.snapshot_digest:
+            _begin_version(service, digest="")  # so the next `store` writes the file
+    snapshot = msgspec.structs.replace(content, version=service.snapshot_version)
+    return replicas.unanswered(_tell(service, snapshot, pods, {}))
+
+
 def store(service: Service, rewrite: bool = False) -> Snapshot:
     # The file is written under the lock, so that an older snapshot never replaces a newer one.
     with transaction.atomic():
@@ -53,15 +69,19 @@ def store(service: Service, rewrite: bool = False) -> Snapshot:
         digest = _digest(content)
         changed = digest != service.snapshot_digest
         if changed:
-            # From the clock, so that versions still rise after a database is restored.
-            service.snapshot_version = max(service.snapshot_version + 1, time.time_ns() // 10**6)
-            service.snapshot_digest = digest
-            service.save(update_fields=["snapshot_version", "snapshot_digest"])
+            _begin_version(service, digest)
         snapshot = msgspec.structs.replace(content, version=service.snapshot_version)
         if changed or rewrite:
             sealed = Fernet(configs.snapshot_key(service)).encrypt(msgspec.json.encode(snapshot))
             runtime_of(service.workspace.region).write_snapshot(service, sealed)
     return snapshot
+
+
+def _begin_version(service: Service, digest: str) -> None:
+    # From the clock, so that versions still rise after a database is restored.
+    service.snapshot_version = max(service.snapshot_version + 1, time.time_ns() // 10**6)
+    service.snapshot_digest = digest
+    service.save(update_fields=["snapshot_version", "snapshot_digest"])
 
 
 def _content(service: Service, all_pods: Sequence[Pod]) -> Snapshot:
@@ -83,7 +103,7 @@ def _content(service: Service, all_pods: Sequence[Pod]) -> Snapshot:
             )
             for pod in pods
         ),
-        keys=tuple(map(_tenant_key, service.keys.all())),
+        keys=() if service.intent == Intent.DELETE else tuple(map(_tenant_key, service.keys.all())),
         allowed_sources=_allowed_sources(service),
         trusted_proxies=tuple(runtime_of(service.workspace.region).trusted_proxies()),
         media_domains=spec.router.media_domains,
@@ -117,7 +137,7 @@ def _digest(content: Snapshot) -> str:
 
 
 def _tell(service: Service, snapshot: Snapshot, pods: Sequence[Pod], heard: _Heard) -> States:
-    routers = [pod for pod in pods if pod.role == Role.ROUTER and pod.status != Status.STOPPED]
+    routers = _routers_among(pods)
     states = {pod.name: heard.get(pod.name) for pod in routers}
     clients = replicas.clients_of(pod for pod in routers if not _has(states[pod.name], snapshot))
 
@@ -133,6 +153,10 @@ def _tell(service: Service, snapshot: Snapshot, pods: Sequence[Pod], heard: _Hea
     if None in states.values():
         _announce(service, snapshot)  # the wait may have used up much of the lease
     return states
+
+
+def _routers_among(pods: Sequence[Pod]) -> list[Pod]:
+    return [pod for pod in pods if pod.role == Role.ROUTER and pod.status != Status.STOPPED]
 
 
 def _has(state: ReplicaState | None, snapshot: Snapshot) -> bool:

@@ -26,6 +26,7 @@ def keep_running(service: Service, runtime: Runtime) -> Verdict:
     try:
         return _Pass(service, runtime).run()
     except RegionTrouble as trouble:
+        snapshots.push_unwritten(service)
         up = set(service.pods.filter(status=Status.RUNNING).values_list("role", flat=True))
         was_serving = {Role.INFERENCE, Role.ROUTER} <= up
         return Verdict(Status.DEGRADED if was_serving else Status.WAITING, str(trouble))

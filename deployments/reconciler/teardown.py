@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from deployments import snapshots
 from deployments.history.collecting import collect
 from deployments.models import Intent, Role, Service, Status
 from deployments.reconciler.status import Verdict
@@ -12,6 +13,7 @@ def tear_down(service: Service, runtime: Runtime) -> Verdict:
     try:
         return _tear_down(service, runtime)
     except RegionTrouble as trouble:
+        snapshots.push_unwritten(service)
         has_failed = service.intent == Intent.GIVE_UP
         return Verdict(Status(service.status), service.reason if has_failed else str(trouble))
 

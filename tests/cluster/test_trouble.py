@@ -3,9 +3,11 @@
 import json
 from pathlib import Path
 
+import openai
 import pytest
 
-from deployments import hub_tokens
+from deployments import hub_tokens, keys
+from deployments.errors import SetupError
 from deployments.models import Status
 from deployments.runtimes.kubernetes import connection
 from deployments.runtimes.kubernetes.kubeconfig import read_kubeconfig
@@ -58,7 +60,7 @@ def test_an_engine_that_cannot_start_fails_with_its_cause_and_its_log_outlasts_i
 
 
 def test_a_private_model_is_downloaded_and_an_api_out_of_reach_restarts_nothing(
-    deploy, cluster_workspace, namespace, change_region, hub, tmp_path
+    deploy, cluster_workspace, namespace, change_region, hub, tmp_path, client_of
 ):
     node = namespace.get("nodes")[0]["status"]["addresses"][0]["address"]
     hub_tokens.set_token(cluster_workspace, "hf_of_the_team")
@@ -70,6 +72,8 @@ def test_a_private_model_is_downloaded_and_an_api_out_of_reach_restarts_nothing(
         service = reconcile_to(deploy(model="acme/tiny", context_cache=NO_CACHE), Status.RUNNING)
     running = {pod["metadata"]["uid"] for pod in namespace.pods()}
 
+    client = client_of(service)
+
     def connect(kubeconfig):
         connection.set_credentials(cluster_workspace.region, read_kubeconfig(kubeconfig))
         cluster_workspace.region.save()
@@ -80,7 +84,18 @@ def test_a_private_model_is_downloaded_and_an_api_out_of_reach_restarts_nothing(
     service = reconcile_to(service, Status.DEGRADED, "The cluster's API cannot be reached")
     (said,) = runtime_of(cluster_workspace.region).log(service.pods.get(name="bot-1"))
     assert said.startswith("The log cannot be read now.")
+    with pytest.raises(SetupError, match="is revoked, but bot-router-1 may accept it"):
+        keys.revoke_key(service.keys.get())
 
     connect(namespace.kubeconfig)
     reconcile_to(service, Status.RUNNING)
     assert {pod["metadata"]["uid"] for pod in namespace.pods()} == running
+
+    def is_refused(_):
+        try:
+            client.models.list()
+        except openai.AuthenticationError:
+            return True
+        return False
+
+    reconcile_until(service, is_refused)
