@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
-from django.db.models import Count, F, Func, IntegerField, Max, Q, QuerySet, Sum
+from django.db.models import Count, F, Func, IntegerField, Q, QuerySet, Sum
 
 from deployments.errors import Conflict
 from deployments.fit.quota import TITLES, Quota, Use
@@ -157,25 +159,28 @@ def _taken_by_group(groups: list[ResourceGroup], but: Service | None) -> dict[in
     other requests a row for each service would take seconds.
     """
     services = Service.objects.filter(resource_group__in=groups).exclude(pk=but.pk if but else 0)
-    promised = (
-        services.filter(intent=Intent.RUN)
-        .order_by()
-        .values_list("resource_group")
-        .annotate(*(Sum(f"promised_{part}") for part in _HELD))
-    )
-    runs = Q(service__intent=Intent.RUN)
-    beyond = {
-        f"more_{part}": Sum(held) - Max(f"service__promised_{part}", filter=runs, default=0)
-        for part, held in _HELD.items()
-    }
-    overdrawn = (
-        live_pods()
-        .filter(service__in=services.values("pk"))
-        .values_list("service__resource_group", "service")
-        .annotate(**beyond)
-        .filter(Q(*((f"{name}__gt", 0) for name in beyond), _connector=Q.OR))
-    )
-    taken = defaultdict(Amount, {group: Amount(*parts) for group, *parts in promised})
-    for group, _, *parts in overdrawn:
-        taken[group] += Amount(*(max(0, part) for part in parts))
+    promises = [f"promised_{part}" for part in _HELD]
+    running = services.filter(intent=Intent.RUN).order_by()
+    sums = running.values_list("resource_group").annotate(*map(Sum, promises))
+    taken = defaultdict(Amount, {group: Amount(*parts) for group, *parts in sums})
+    if held := _held_beyond_promises(groups):
+        rows = services.filter(pk__in=held).values_list("pk", "resource_group", "intent", *promises)
+        for pk, group, intent, *parts in rows:
+            promised = parts if intent == Intent.RUN else [0] * len(parts)
+            taken[group] += Amount(
+                *(max(0, a - b) for a, b in zip(held[pk], promised, strict=True))
+            )
     return taken
+
+
+def _held_beyond_promises(groups: list[ResourceGroup]) -> dict[int, list[int]]:
+    """What their pods hold, of the few services that are rolling, shrinking or stopping."""
+    exceeds = (Q(**{f"held_{part}__gt": F(f"service__promised_{part}")}) for part in _HELD)
+    rows = (
+        live_pods()
+        .filter(service__resource_group__in=groups)
+        .values_list("service")
+        .annotate(**{f"held_{part}": Sum(held) for part, held in _HELD.items()})
+        .filter(reduce(or_, exceeds) | ~Q(service__intent=Intent.RUN))
+    )
+    return {service: parts for service, *parts in rows}
