@@ -108,16 +108,16 @@ class PodClient:
         raise PodUnreachable(f"{self._url} ended its answer early.")
 
     @contextmanager
-    def _connect(self, read_seconds: float = TIMEOUT_SECONDS) -> Iterator[httpx2.Client]:
+    def _connect(self, read_seconds: float | None = None) -> Iterator[httpx2.Client]:
         try:
             with httpx2.Client(
                 base_url=self._url,
                 headers={"Authorization": f"Bearer {self._secret}"},
-                timeout=httpx2.Timeout(TIMEOUT_SECONDS, read=read_seconds),
+                timeout=httpx2.Timeout(TIMEOUT_SECONDS, read=read_seconds or TIMEOUT_SECONDS),
                 trust_env=False,
                 verify=_TLS,
             ) as http:
                 yield http
-        except (httpx2.HTTPError, msgspec.DecodeError) as error:
+        except (httpx2.HTTPError, ValueError) as error:
             kind = PodSlow if isinstance(error, httpx2.TimeoutException) else PodUnreachable
             raise kind(f"{self._url}: {error}") from error

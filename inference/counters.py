@@ -1,5 +1,6 @@
 """What a pod has counted in one life, read from its /metrics."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
@@ -58,6 +59,9 @@ def parse_counters(incarnation: str, metrics: str) -> Counters:
         for sample in family.samples:
             label = "".join(sample.labels.get(name, "") for name in _TELLING_LABELS)
             values[sample.name, label] += sample.value
+
+    if not all(map(math.isfinite, values.values())):
+        raise ValueError("one of its metrics is no finite number")
 
     def count(name: str, label: str = "") -> int:
         return int(values[name, label])

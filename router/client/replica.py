@@ -107,7 +107,7 @@ class RouterClient:
         path: str,
         answer: type[Answer],
         body: msgspec.Struct | None = None,
-        seconds: float = TIMEOUT_SECONDS,
+        seconds: float | None = None,
     ) -> Answer:
         with self._reaching():
             reply = httpx2.request(
@@ -115,7 +115,7 @@ class RouterClient:
                 self._url + path,
                 content=None if body is None else msgspec.json.encode(body),
                 headers=self._headers,
-                timeout=httpx2.Timeout(seconds, connect=TIMEOUT_SECONDS),
+                timeout=httpx2.Timeout(seconds or TIMEOUT_SECONDS, connect=TIMEOUT_SECONDS),
                 trust_env=False,
                 verify=_TLS,
             )

@@ -65,7 +65,10 @@ def rows(page):
 
 
 def test_the_list_is_searched_filtered_and_paged_alike_in_page_and_api(signed_in, api, service):
-    add_copies(service, [f"chat-{n:02}" for n in range(60)])
+    chat = service.spec_document | {
+        "model": "Acme/Talker"
+    }  # a temporary folder may have any digits
+    add_copies(service, [f"chat-{n:02}" for n in range(60)], spec_document=chat)
     other = service.spec_document | {"model": "Acme/Embedder"}
     add_copies(service, ["finder"], status=Status.FAILED, spec_document=other)
 

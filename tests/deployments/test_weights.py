@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -115,8 +116,9 @@ def test_a_download_serves_only_the_tokens_that_the_hub_admitted_even_while_it_i
 
 
 def test_new_weights_in_the_same_folder_are_a_new_revision(model):
-    before = look_up(model, None).revision
     weights = Path(model, "model.safetensors")
+    os.utime(weights, (1, 1))  # two writes can fall in one tick of a file system's clock
+    before = look_up(model, None).revision
     weights.write_bytes(weights.read_bytes()[::-1])
     assert look_up(model, None).revision != before
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.patience import patient_clients  # noqa: F401
 from tests.support.pods import running_pair
 
 

@@ -113,6 +113,7 @@ def test_blocks_are_announced_and_then_served_from_the_device_and_to_a_peer(pods
     assert served_from(pods[0], "one") == [block, 0, 5]
     assert served_from(pods[1], "one") == [0, block, 5]
     assert served_from(pods[1], "another") == [0, 0, block + 5]
+    wait_until_indexed(pods[1], tokens, "another")  # or the next test would count this block
 
 
 def test_a_pod_counts_its_tiers_its_pulls_and_the_time_between_tokens(pods):

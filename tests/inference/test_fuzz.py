@@ -8,7 +8,7 @@ import time
 from unittest import mock
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from benchmarks.pods import own_address
@@ -110,6 +110,7 @@ METRICS = f'{CACHED}{{source="host"}} 7.0\nvllm:num_requests_running{{engine="0"
 
 
 @given(damaged(METRICS, pieces=(b"NaN", b"+Inf", b"e999", b'"', b"{", b"\\", b"=", b" ")))
+@example(METRICS.replace(b"7.0", b"7e999"))
 def test_damaged_metrics_are_read_or_are_a_value_error(data):
     with contextlib.suppress(ValueError):
         assert parse_counters("life", data.decode(errors="replace")).incarnation == "life"

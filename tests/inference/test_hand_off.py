@@ -91,7 +91,7 @@ class Cache:
 
 
 @pytest.fixture
-def cache(redis_server, monkeypatch):
+def cache(redis_server, monkeypatch, patient_peers):
     monkeypatch.setattr("inference.peers.pool.time", Clock)
     monkeypatch.setattr("inference.peers.finder.LOOKUP_SECONDS", 3)
     with contextlib.ExitStack() as stack:

@@ -32,7 +32,7 @@ def contents(pool):
 
 
 @pytest.fixture(params=[1, 3], ids=["one connection", "three connections"])
-def cores(request, monkeypatch):
+def cores(request, monkeypatch, patient_peers):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(request.param)))
 
 
@@ -86,6 +86,7 @@ def test_a_trickling_peer_meets_the_deadline_and_nothing_is_written_afterwards()
         (CREDENTIALS, 8192),
     ],
 )
+@pytest.mark.usefixtures("patient_peers")
 def test_a_pod_with_another_secret_namespace_or_block_size_gets_nothing(credentials, block_bytes):
     pool = empty_pool(block_bytes)
     with Peer(CREDENTIALS, KEYS, 4096) as peer:
@@ -95,6 +96,7 @@ def test_a_pod_with_another_secret_namespace_or_block_size_gets_nothing(credenti
         assert pull_from(peer, empty_pool(4096)) == len(KEYS)
 
 
+@pytest.mark.usefixtures("patient_peers")
 def test_a_recorded_request_is_worth_nothing_on_another_connection():
     with Peer(CREDENTIALS, KEYS, 4096) as peer:
         pull_from(peer, empty_pool(4096))

@@ -1,0 +1,1 @@
+from tests.support.patience import patient_clients, patient_peers  # noqa: F401
