@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import hypothesis
 import pytest
@@ -26,6 +27,9 @@ hypothesis.settings.register_profile(
 hypothesis.settings.register_profile(
     "long", hypothesis.settings.get_profile("default"), derandomize=False, max_examples=2000
 )
+# Hypothesis also draws constants from whatever source is imported, so any edit, or another order of
+# tests, would change the examples.
+mock.patch("hypothesis.internal.conjecture.providers.is_local_module_file", lambda _: False).start()
 
 
 def pytest_addoption(parser):
