@@ -57,7 +57,7 @@ def router_for(pods, tmp_path):
 
     def start(name, caches_results=True):
         config = pods[name].config
-        routers.append(Router(tmp_path, [config]).launch())
+        routers.append(Router(tmp_path, [config], patient=True).launch())
         routers[-1].http.timeout = 600  # an image takes long without 16-bit arithmetic
         cache = ResultCacheSettings(answers=config.weights_id) if caches_results else None
         routers[-1].wait().push(result_cache=cache)

@@ -5,6 +5,7 @@ import openai
 import pytest
 
 from inference.index import block_hashes, block_id
+from router.access import cache_salt
 from router.prompts.registry import Predictors
 from router.upstream import Upstream
 from tests.standin.replies import FORMS
@@ -18,6 +19,7 @@ from tests.support.routers import (
     cached_tokens,
     expected_tokens,
     fresh_text,
+    prompt_tokens,
     request,
     running_requests,
 )
@@ -35,7 +37,7 @@ def pods(pair):
 
 @pytest.fixture(scope="module")
 def shared_router(pods, tmp_path_factory):
-    with Router(tmp_path_factory.mktemp("router"), pods) as router:
+    with Router(tmp_path_factory.mktemp("router"), pods, patient=True) as router:
         yield router
 
 
@@ -51,11 +53,12 @@ def a_few_blocks():
 
 
 def until_expected(router, path, body, tenant="acme"):
-    """Repeats a request until the index has caught up with it."""
+    """Repeats a request until the index has caught up with all its blocks."""
 
     def hit():
         reply = router.post(path, body, tenant).raise_for_status()
-        return reply if expected_tokens(reply) else None
+        reusable = (prompt_tokens(reply) - 1) // BLOCK * BLOCK
+        return reply if expected_tokens(reply) >= reusable else None
 
     return wait_for(hit, seconds=60)
 
@@ -68,8 +71,9 @@ def test_the_openai_client_chats_completes_and_responds(router):
     chunks = list(client.chat.completions.create(model=model_id, stream=True, **ask))
     assert "France" in "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
     assert chunks[-1].choices[0].finish_reason
-    assert client.completions.create(model=name, prompt="One, two,", max_tokens=2).choices[0].text
-    events = list(client.responses.create(model=name, input="Hi", max_output_tokens=3, stream=True))
+    greedy = {"model": name, "temperature": 0}  # a sampled answer may end at once
+    assert client.completions.create(prompt="One, two,", max_tokens=2, **greedy).choices[0].text
+    events = list(client.responses.create(input="Hi", max_output_tokens=3, stream=True, **greedy))
     assert events[-1].response.usage.output_tokens == 3
     with pytest.raises(openai.BadRequestError, match="max_tokens"):
         client.chat.completions.create(model=name, **ask | {"max_tokens": 10**6})
@@ -78,7 +82,7 @@ def test_the_openai_client_chats_completes_and_responds(router):
 def test_the_anthropic_client_streams_and_counts(router):
     client = anthropic.Anthropic(base_url=router.url, api_key=KEYS["acme"], max_retries=0)
     ask = {"messages": [{"role": "user", "content": "Count to twenty."}], **MODEL}
-    with client.messages.stream(max_tokens=3, **ask) as stream:
+    with client.messages.stream(max_tokens=3, extra_body={"temperature": 0}, **ask) as stream:
         message = stream.get_final_message()
     assert (message.stop_reason, bool(message.content[0].text)) == ("max_tokens", True)
     usage = message.usage
@@ -117,7 +121,9 @@ def test_each_route_is_routed_by_cache_and_keeps_tenants_apart(router, pods, pat
 def test_a_tenant_pulls_its_own_blocks_from_a_peer_and_nobody_elses(router, pair, pods):
     body = request(CHAT, a_few_blocks(), max_tokens=1)
     router.drain(pods, pods[1].name)
-    until_expected(router, CHAT, body)
+    reply = until_expected(router, CHAT, body | {"return_token_ids": True})
+    salt = cache_salt(pair.secret, "acme", None)
+    pair.pods[0].wait_until_shared(reply.json()["prompt_token_ids"], salt)
     router.drain(pods, pods[0].name)
     pulled = pair.pods[1].client.counters().peer
     assert cached_tokens(router.post(CHAT, body, "zenith")) == 0
@@ -145,4 +151,4 @@ def test_the_engine_aborts_the_requests_of_clients_that_leave(router, pods, stre
         for caller in callers:
             caller.close()
     wait_for(lambda: not any(map(running_requests, pods)), seconds=30, interval=0.5)
-    assert router.idle()
+    wait_for(router.idle)

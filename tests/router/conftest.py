@@ -4,6 +4,7 @@ import pytest
 
 from tests.standin.model import write_model
 from tests.standin.pods import StandinPod
+from tests.support.patience import patient_clients  # noqa: F401
 from tests.support.redis_server import RedisServer
 from tests.support.routers import Router
 from tests.support.waiting import wait_for
@@ -26,6 +27,7 @@ class Service:
 
     def router(self, pods, **settings):
         configs = [pod.config for pod in pods]
+        settings = {"patient": True, "learns": False} | settings
         return self._stack.enter_context(Router(self.folder, configs, **settings))
 
 

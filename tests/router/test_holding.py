@@ -1,9 +1,11 @@
 import contextlib
+import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from router.insight.config import Pair
 from tests.standin.model import BLOCK
 from tests.standin.replies import FORMS
 from tests.support.routers import CHAT, answered_by, cached_tokens, fresh_text, request
@@ -11,16 +13,27 @@ from tests.support.waiting import wait_for
 
 RATE = 1000  # tokens a second
 LONG = 7000
+LESSON = "Lesson "
 
 
 def slow_service(service, *names, stream=True, **settings):
     """Pods as slow as a CPU, and a router that has seen that."""
     pods = service.pods(*names, device_blocks=4096, host_blocks=4096)
-    router = service.router(pods, **settings)
+    router = service.router(pods, learns=True, **settings)
     for pod in pods:
-        pod.set(prefill_tokens_per_second=RATE)
-    for length in (10, 400, 600):
-        router.chat(fresh_text(length), stream=stream)
+        # A whole answer teaches nothing if it comes before its blocks reach the index.
+        pod.set(prefill_tokens_per_second=RATE, seconds_per_token=0 if stream else 0.1)
+    lengths = itertools.cycle((10, 400, 600))
+    first, second = (json.dumps(request(CHAT, fresh_text(LONG))) for _ in range(2))
+
+    def has_learnt():
+        router.chat(LESSON + fresh_text(next(lengths)), stream=stream)
+        seconds = router.admin.inspect(Pair(path=CHAT, first=first, second=second)).computed_seconds
+        return seconds == pytest.approx(LONG / RATE, rel=0.4)
+
+    wait_for(has_learnt, seconds=90)
+    for pod in pods:
+        pod.set(seconds_per_token=0)
     return router, pods
 
 
@@ -45,7 +58,8 @@ def send(clients, router, text, tenant="acme", **fields):
 
 
 def got(pod):
-    return [json.loads(seen["body"])["messages"][0]["content"] for seen in pod.requests()[3:]]
+    texts = (json.loads(seen["body"])["messages"][0]["content"] for seen in pod.requests())
+    return [text for text in texts if not text.startswith(LESSON)]
 
 
 @pytest.mark.parametrize("stream", [True, False])
@@ -53,6 +67,7 @@ def test_a_cached_prompt_goes_ahead_of_cold_ones_that_came_first(service, client
     router, (pod,) = slow_service(service, "a", stream=stream)
     warm, cold = fresh_text(1500), [fresh_text(LONG) for _ in range(3)]
     router.chat(warm, stream=stream)
+    router.wait_for_blocks_of("a")
     for text in cold:
         send(clients, router, text, stream=stream)
     send(clients, router, warm, stream=stream)

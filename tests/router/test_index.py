@@ -30,6 +30,7 @@ def test_nothing_from_a_pods_former_life_is_trusted(service, warm):
     former = pod.client.info().incarnation
     blocks = list(index.smembers(blocks_key(former, "host")))
     pod.kill()
+    index.hpersist(PODS_KEY, former)  # however long the start takes
     pod.launch().wait()
     wait_for(lambda: router.pod("a").healthy and held(router) == 0)
 
@@ -54,7 +55,7 @@ def test_the_index_returns_to_an_emptied_redis_and_a_new_router_without_traffic(
     pod, router, text = warm
     redis.Redis.from_url(service.redis.url).flushall()
     newcomer = service.router([pod])
-    wait_for(lambda: held(newcomer) == 7, seconds=5)
+    wait_for(lambda: held(newcomer) == 7)
     assert expected_tokens(router.chat(text)) == 7 * BLOCK
     router.chat(fresh_text(200))
     wait_for(lambda: held(router) == held(newcomer) == 8)

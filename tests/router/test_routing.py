@@ -1,3 +1,4 @@
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,12 +18,9 @@ from tests.support.waiting import wait_for
 
 
 def warm(router, path, body):
-    """Sends a request whose blocks are new, and waits until the router knows of them."""
-    router.wait()
-    before = {pod.name: pod for pod in router.admin.state().pods}
-    reply = router.post(path, body).raise_for_status()
-    name = answered_by(reply)
-    wait_for(lambda: router.pod(name).host_blocks > before[name].host_blocks)
+    """Sends a request, and waits until the router knows of its blocks."""
+    name = answered_by(router.wait().post(path, body).raise_for_status())
+    router.wait_for_blocks_of(name)
     return name
 
 
@@ -65,15 +63,12 @@ def test_the_turns_before_an_image_are_matched(router):
 
 
 @pytest.mark.parametrize("path", FORMS)
-def test_a_burst_on_one_warm_prefix_spreads_and_the_other_pod_pulls_it(service, path):
-    # A router of its own: from other tests it would have learnt that a busy stand-in is no slower.
-    pods = service.pods("a", "b")
-    router = service.router(pods)
+def test_a_burst_on_one_warm_prefix_spreads_and_the_other_pod_pulls_it(router, pods, path):
     body = request(path, fresh_text(2000))
     warm(router, path, body)
     pulled = sum(pod.client.counters().peer for pod in pods)
     for pod in pods:
-        pod.set(seconds_per_token=0.25)
+        pod.set(seconds_per_token=1)
     with ThreadPoolExecutor(32) as threads:
         replies = list(threads.map(lambda _: router.post(path, body), range(32)))
     assert min(Counter(map(answered_by, replies))[pod.name] for pod in pods) >= 8
@@ -89,6 +84,7 @@ def test_a_prompt_goes_to_the_idle_pod_whichever_holds_it(router, pods):
     pods[0].set(prefill_tokens_per_second=0.01)
     with router.connect(CHAT, request(CHAT, fresh_text(5000))):
         wait_for(lambda: router.pod("a").queued_tokens > 5000)
+        time.sleep(0.5)  # until it is well overdue: a pod seems free just when a prompt should end
         router.drain(pods)
         for text in texts.values():
             reply = router.chat(text)
@@ -104,7 +100,9 @@ def test_a_prompt_stops_counting_as_queued_once_it_is_computed(router, pods):
         wait_for(router.idle)
 
 
-def test_with_the_context_cache_off_the_least_loaded_pod_answers(router, pods):
+def test_with_the_context_cache_off_the_least_loaded_pod_answers(service):
+    pods = service.pods("a", "b")
+    router = service.router(pods)
     router.push(redis_url=None)
     text = fresh_text(1000)
     replies = [router.chat(text) for _ in range(4)]
@@ -131,7 +129,7 @@ def test_old_and_new_pods_are_each_predicted_by_their_own_model(service):
         router.drain(pods, *(other.name for other in pods if other is not pod))
         first = router.post(CHAT, body)
         assert expected_tokens(first) == cached_tokens(first) == 0
-        wait_for(lambda name=pod.name: router.pod(name).host_blocks)
+        router.wait_for_blocks_of(pod.name)
         again = router.post(CHAT, body)
         assert expected_tokens(again) == cached_tokens(again) >= 7 * BLOCK
     assert router.problems() == ""

@@ -151,10 +151,13 @@ class App:
             await asyncio.sleep(settings.seconds_per_token * len(pieces))
             await send(_head(200))
             return _body(json.dumps(settings.script.get("whole") or whole(answer)).encode())
+        pause = 0
         for number, event in enumerate(settings.script.get("events") or events(answer, body)):
             if number == settings.cut_after_events:
                 return _body(event[: len(event) // 2].encode())
-            await asyncio.sleep(engine.settings.seconds_per_token if number else 0)
+            await asyncio.sleep(pause)
+            # Read now, so that a change made on seeing this event cannot hurry the next one.
+            pause = engine.settings.seconds_per_token
             await send(_body(event.encode()) | {"more_body": True})
         return _body(b"")
 

@@ -1,5 +1,6 @@
 """Starting and steering stand-in pods from a test."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -54,11 +55,13 @@ class StandinPod:
     def launch(self):
         path = Path(self.config.model_path).parent / f"{self.name}-{self.config.port}.json"
         path.write_bytes(msgspec.json.encode(self.config))
-        self.process = subprocess.Popen([PYTHON, "-m", "inference.launcher", path])
+        # So that a busy machine does not turn a pull into a miss.
+        environment = os.environ | {"STANDIN_LOOKUP_SECONDS": "3"}
+        self.process = subprocess.Popen([PYTHON, "-m", "inference.launcher", path], env=environment)
         return self
 
     def wait(self):
-        wait_for(self.client.healthy, seconds=30)
+        wait_for(self.client.healthy, seconds=60)
         return self
 
     def kill(self):

@@ -1,5 +1,6 @@
 """The stand-in's caches. They hold block ids and no bytes."""
 
+import os
 from collections import OrderedDict
 
 import msgspec
@@ -7,6 +8,8 @@ import redis
 
 from inference.index import PODS_KEY, PodRecord, blocks_key
 from inference.publisher import Publisher, connect
+
+LOOKUP_SECONDS = float(os.environ.get("STANDIN_LOOKUP_SECONDS", "0.25"))
 
 
 class Tiers:
@@ -20,7 +23,7 @@ class Tiers:
                 config.name, info.incarnation, info.namespace, config.peer_host, cache.peer_port, 0
             )
             self._publisher = Publisher(cache.redis_url, record)
-            self._redis = connect(cache.redis_url, 0.25)
+            self._redis = connect(cache.redis_url, LOOKUP_SECONDS)
 
     def at_peers(self, blocks):
         """Waits for Redis, so call it in a thread."""

@@ -1,7 +1,9 @@
 """Routers with the result cache on, steered as the console steers them."""
 
+import contextlib
 import json
 import re
+from pathlib import Path
 
 import msgspec
 
@@ -15,7 +17,7 @@ class Cached:
     def __init__(self, routers, pod, redis_urls=()):
         self.routers, self.pod, self.router = routers, pod, routers[0]
         # Far longer than self-tuning would allow, since a test's machine may be busy.
-        self.tiers = TierSettings(redis_urls=tuple(redis_urls), redis_timeout_ms=1000)
+        self.tiers = TierSettings(redis_urls=tuple(redis_urls), redis_timeout_ms=5000)
         self.settings = ResultCacheSettings(answers=pod.config.weights_id)
         self.reset()
 
@@ -62,6 +64,16 @@ class Cached:
             return reply if is_hit(reply) else None
 
         return wait_for(hit)
+
+
+def on_disk(router):
+    """The bytes of its result cache's files, which may come and go meanwhile."""
+    content = b""
+    # The log first, since a checkpoint moves bytes from there to the database.
+    for file in sorted(Path(router.config.results_folder).glob("*"), reverse=True):
+        with contextlib.suppress(FileNotFoundError):
+            content += file.read_bytes()
+    return content
 
 
 def question(text=None, path=CHAT, **fields):

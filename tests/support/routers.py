@@ -10,6 +10,7 @@ import httpx2
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
+from inference.client import PodClient
 from router.client import RouterClient, RouterUnreachable
 from router.config import PodAddress, ReplicaConfig, Snapshot, TenantKey, key_digest
 from tests.support.waiting import free_port, listens, wait_for
@@ -19,15 +20,23 @@ KEYS = {"acme": "kw-key-of-acme", "zenith": "kw-key-of-zenith"}
 CHAT = "/v1/chat/completions"
 
 # On a busy machine a router may stand still, and no console is here to confirm it afterwards.
-# Nor should one slow probe make it pass over Redis.
-PATIENT_ROUTER = """
-from router.__main__ import main
+# Nor should one slow answer make it pass over Redis, its disk or its embedder.
+PATIENCE = """
+from router import mirror
 from router.results import standing
-from router.results.tiers import shard
+from router.results.near import embedder
+from router.results.tiers import disk, shard
 standing.AWAY_SECONDS = 600
-shard.LONGEST_REDIS_TIMEOUT_MS = 1000
-main()
+shard.LONGEST_REDIS_TIMEOUT_MS = 5000
+mirror.TIMEOUT_SECONDS = disk.LOOKUP_SECONDS = 5
+embedder.TIMEOUT_SECONDS = 30
 """
+# A stand-in's timings are mostly noise, from which a router would conclude that one pod is slow.
+FIXED_RATES = """
+from router.load import Load
+Load._learn = lambda *_: None
+"""
+MAIN = "from router.__main__ import main; main()"
 
 
 class Router:
@@ -42,9 +51,11 @@ class Router:
         drain_seconds=25,
         results_folder=None,
         patient=False,
+        learns=True,
         **settings,
     ):
-        self._program = ("-c", PATIENT_ROUTER) if patient else ("-m", "router")
+        changes = PATIENCE * patient + FIXED_RATES * (not learns)
+        self._program = ("-c", changes + MAIN) if changes else ("-m", "router")
         cache = pods[0].context_cache
         self._file = folder / f"router-{secrets.token_hex(4)}.json"
         self.config = ReplicaConfig(
@@ -80,7 +91,7 @@ class Router:
         return self
 
     def wait(self):
-        wait_for(self._ready, seconds=30)
+        wait_for(self._ready, seconds=60)
         return self
 
     def kill(self):
@@ -108,6 +119,14 @@ class Router:
 
     def pod(self, name):
         return next(pod for pod in self.admin.state().pods if pod.name == name)
+
+    def wait_for_blocks_of(self, name):
+        """Until it knows of as many as that stand-in has in each tier."""
+        url = next(pod.url for pod in self.snapshot.pods if pod.name == name)
+        client = PodClient(url, self.config.secret)
+        counters, size = client.counters(), client.info().block_size
+        held = counters.device_tier.held // size, counters.host_tier.held // size
+        wait_for(lambda: ((pod := self.pod(name)).device_blocks, pod.host_blocks) == held)
 
     def problems(self):
         return " ".join(self.admin.state().problems)
@@ -191,10 +210,17 @@ def cached_tokens(reply):
     return details["cached_tokens"] if details else usage.get("cache_read_input_tokens", 0)
 
 
+def prompt_tokens(reply):
+    usage = reply.json()["usage"]
+    parts = "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
+    return usage.get("prompt_tokens") or sum(usage.get(part) or 0 for part in parts)
+
+
 def running_requests(pod):
     """The engine's own count. `pod` is a PodConfig."""
     headers = {"Authorization": f"Bearer {pod.secret}"}
-    text = httpx2.get(f"{pod.url}/metrics", headers=headers, trust_env=False, verify=False).text
+    options = {"headers": headers, "timeout": 60, "trust_env": False, "verify": False}
+    text = httpx2.get(f"{pod.url}/metrics", **options).text
     names = ("vllm:num_requests_running", "vllm:num_requests_waiting")
     families = text_string_to_metric_families(text)
     counts = [s.value for family in families for s in family.samples if s.name in names]

@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from router.results.config import TierSettings
+from router.results.config import LONGEST_REDIS_TIMEOUT_MS, TierSettings
 from router.results.entry import Entry
-from router.results.tiers import disk, store
+from router.results.tiers import disk, shard, store
 
 MIB = 2**20
 
@@ -62,12 +62,19 @@ def settings(**chosen):
     return TierSettings(**{"redis_timeout_ms": 20_000} | chosen)
 
 
+def probe_as_usual(monkeypatch):
+    """For a test that freezes Redis."""
+    monkeypatch.setattr(shard, "LONGEST_REDIS_TIMEOUT_MS", LONGEST_REDIS_TIMEOUT_MS)
+
+
 @pytest.fixture
 async def open_store(monkeypatch):
     monkeypatch.setattr(store, "UPKEEP_SECONDS", 0.02)
     monkeypatch.setattr(store, "CLOSING_SECONDS", 20)
     monkeypatch.setattr(disk, "TIDY_SECONDS", 0.02)
     monkeypatch.setattr(disk, "LOOKUP_SECONDS", 20)
+    # After a slow probe, lookups pass over Redis until it is heard from.
+    monkeypatch.setattr(shard, "LONGEST_REDIS_TIMEOUT_MS", 20_000)
     opened = []
 
     def open_store(folder=None, **chosen):

@@ -131,7 +131,8 @@ def test_prompts_of_token_ids_are_compared_too(router):
 
 
 def test_seconds_are_given_once_the_pods_have_been_timed(service):
-    router, pair = service.router(service.pods("a")), (on_top("9:59"), on_top("10:00"))
+    router = service.router(service.pods("a"), learns=True)
+    pair = on_top("9:59"), on_top("10:00")
     assert inspect(router, *pair).computed_seconds is None
     wait_for(
         lambda: (
@@ -172,7 +173,8 @@ def test_a_bad_request_is_named_with_the_reason(router, path, body, why):
         assert refusal.value.field == field
 
 
-def test_a_wrong_path_a_missing_tokenizer_and_a_missing_router_are_told_apart(router):
+def test_a_wrong_path_a_missing_tokenizer_and_a_missing_router_are_told_apart(service):
+    router = service.router(service.pods("a"))
     with pytest.raises(PairRefused, match=INSPECTED_PATHS[-1]) as refusal:
         inspect(router, {}, {}, "/v1/embeddings")
     assert refusal.value.field == "path"

@@ -74,7 +74,7 @@ def test_a_first_token_is_counted_only_where_there_is_a_sign_of_it(service):
 
 def test_a_result_cache_hit_is_a_request_with_no_tokens(service):
     (pod,) = service.pods("a")
-    cached, body = Cached([service.router([pod], patient=True)], pod), question("1234")
+    cached, body = Cached([service.router([pod])], pod), question("1234")
     tokens = cached.ask(body).json()["usage"]["prompt_tokens"]
     assert all(is_hit(cached.ask(body)) for _ in range(2))
     pod.set(cut_after_events=1)

@@ -54,10 +54,7 @@ async def test_a_trial_streams_and_says_why_its_pod_was_chosen(service):
 
 async def test_a_trial_is_never_answered_by_the_result_cache(service):
     (pod,) = service.pods("a")
-    router, body = (
-        Cached([service.router([pod], patient=True)], pod).router,
-        json.dumps(question()).encode(),
-    )
+    router, body = Cached([service.router([pod])], pod).router, json.dumps(question()).encode()
     for _ in range(2):
         await run(router, body)
     assert len(pod.requests()) == 2

@@ -14,7 +14,7 @@ def shared_cached(tmp_path_factory):
         service = Service(tmp_path_factory.mktemp("cached"), stack)
         cluster = stack.enter_context(RedisCluster())
         pods = service.pods("a", cache=False, max_model_len=2**18)
-        routers = [service.router(pods, patient=True) for _ in range(2)]
+        routers = [service.router(pods) for _ in range(2)]
         yield Cached(routers, pods[0], cluster.urls)
 
 
@@ -31,5 +31,5 @@ def cached(shared_cached):
 def breakable(service):
     """The same with one Redis, `service.redis`, for a test that breaks something."""
     pods = service.pods("a", cache=False)
-    routers = [service.router(pods, patient=True) for _ in range(2)]
+    routers = [service.router(pods) for _ in range(2)]
     return Cached(routers, pods[0], [service.redis.url])

@@ -6,12 +6,8 @@ import pytest
 
 from router.results.config import EntryQuery
 from router.results.standing import AWAY_SECONDS
-from tests.support.results import Cached, chat_text, is_hit, question, status
+from tests.support.results import Cached, chat_text, is_hit, on_disk, question, status
 from tests.support.waiting import wait_for
-
-
-def on_disk(router):
-    return b"".join(file.read_bytes() for file in Path(router.config.results_folder).iterdir())
 
 
 def stored_everywhere(cached, text="The old answer."):
@@ -82,6 +78,10 @@ def test_a_new_model_ends_every_answer_and_old_pods_add_none(cached):
 def test_entries_come_back_from_disk_after_a_kill_once_the_replica_is_confirmed(breakable, service):
     body = stored_everywhere(breakable)
     service.redis.stop()
+    # Bytes in the files may be yet to be committed.
+    wait_for(
+        lambda: any(s.tier == "disk" and s.entries for s in breakable.router.admin.report().spaces)
+    )
     restart(breakable.router)
     assert status(breakable.ask(body)) == {"fwd": "bypass", "detail": "unconfirmed"}
     assert breakable.router.admin.state().unconfirmed
@@ -106,7 +106,7 @@ def test_an_invalidation_reaches_a_replica_and_a_redis_that_were_down(breakable,
 
 def test_a_replica_that_was_frozen_does_not_answer_from_what_it_remembers(service):
     pods = service.pods("a", cache=False)
-    frozen, other = service.router(pods), service.router(pods, patient=True)
+    frozen, other = service.router(pods, patient=False), service.router(pods)
     cached = Cached([frozen, other], pods[0], [service.redis.url])
     body = stored_everywhere(cached)
     frozen.process.send_signal(signal.SIGSTOP)

@@ -1,9 +1,7 @@
-from pathlib import Path
-
 import pytest
 
 from router.results.config import Sensitive
-from tests.support.results import chat_text, is_hit, question, status
+from tests.support.results import chat_text, is_hit, on_disk, question, status
 from tests.support.waiting import wait_for
 
 PHONE, ID_NUMBER = "13812345678", "11010519491231002X"
@@ -12,10 +10,8 @@ MASK = Sensitive(action="mask", kinds=("phone", "chinese_id"))
 
 
 def stored_bytes(breakable, redis):
-    files = Path(breakable.router.config.results_folder).iterdir()
     strings = [key for key in redis.call("KEYS", "*") if redis.call("TYPE", key) == b"string"]
-    on_disk = b"".join(file.read_bytes() for file in files)
-    return on_disk, b"".join(redis.call("GET", key) or b"" for key in strings)
+    return on_disk(breakable.router), b"".join(redis.call("GET", key) or b"" for key in strings)
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -67,7 +67,8 @@ def size(path):
 
 def content(path):
     """Closing the shared-memory file would drop this process's locks on it."""
-    return b"".join(file.read_bytes() for file in files(path) if not file.name.endswith("shm"))
+    log_first = files(path)[::-1]  # since a checkpoint moves bytes from there to the database
+    return b"".join(file.read_bytes() for file in log_first if not file.name.endswith("shm"))
 
 
 async def fill(tiers, entries):

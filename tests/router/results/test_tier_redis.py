@@ -58,8 +58,9 @@ async def test_damaged_values_are_misses(open_store, redis_server):
 
 
 async def test_a_frozen_redis_is_waited_for_once_then_reported_and_used_again(
-    open_store, redis_server
+    open_store, redis_server, monkeypatch
 ):
+    stores.probe_as_usual(monkeypatch)
     urls = (redis_server.url,)
     tiers = open_store(redis_urls=urls, redis_timeout_ms=None)
     tiers.put(entry("a"))
@@ -101,7 +102,8 @@ async def test_a_reply_that_came_while_the_loop_was_busy_is_not_late():
     assert await within(answer, 0.01) == "reply"
 
 
-async def test_a_purge_waits_for_a_redis_that_is_away(open_store, redis_server):
+async def test_a_purge_waits_for_a_redis_that_is_away(open_store, redis_server, monkeypatch):
+    stores.probe_as_usual(monkeypatch)
     tiers = open_store(redis_urls=(redis_server.url,))
     for number in range(300):
         tiers.put(entry(number, tenant="acme" if number else "other"))

@@ -101,6 +101,7 @@ async def test_a_size_set_by_hand_is_kept_and_can_be_lowered_live(open_store, mo
 async def test_the_timeout_tightens_while_redis_is_slow_unless_it_was_set_by_hand(
     open_store, redis_server, monkeypatch
 ):
+    stores.probe_as_usual(monkeypatch)
     monkeypatch.setattr(tuner, "TUNING_SECONDS", 1)
     monkeypatch.setattr(shard, "PROBE_SECONDS", 0.01)
     monkeypatch.setattr(shard, "SILENT_PROBES", 10**6)
