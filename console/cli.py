@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from types import ModuleType
 
 from console.loading import loading_for_good
 from deployments.errors import SetupError
@@ -22,12 +23,13 @@ def main() -> None:
             case ["help", name] if name in _CLIENTS:
                 _run_client(name, ["--help"])
             case [] | ["help" | "--help" | "-h"]:
-                _run_in_home()
-                print("\n[also from other machines]")
-                for name, purpose in _CLIENTS.items():
-                    print(f"    {name}  {purpose}")
+                _print_commands()
+            case ["version" | "--version"]:  # which would be Django's
+                from importlib.metadata import version
+
+                print(version("keepwarm"))
             case _:
-                _run_in_home()
+                _load_django().execute_from_command_line()
     except SetupError as error:
         sys.exit(str(error))
 
@@ -36,14 +38,27 @@ def _run_client(name: str, arguments: list[str]) -> None:
     sys.exit(import_module(f"console.{name}.command").main(arguments))
 
 
-def _run_in_home() -> None:
+def _print_commands() -> None:
+    """Django's own list has forty more, most of them for developing a site."""
+    management = _load_django()
+    own = sorted(name for name, app in management.get_commands().items() if app == "console")
+    in_home = {name: management.load_command_class("console", name).help for name in own}
+    print("Usage: keepwarm COMMAND [--help]")
+    for heading, commands in (("On the console's machine", in_home), ("Anywhere", _CLIENTS)):
+        print(f"\n{heading}:")
+        for name, purpose in commands.items():
+            print(f"  {name:<16}{purpose}")
+    print("\nDjango's commands work too, such as changepassword, createsuperuser and check.")
+
+
+def _load_django() -> ModuleType:
     if sys.platform != "linux":
         sys.exit("Keepwarm runs on Linux only. On Windows use WSL 2, and on macOS a Linux VM.")
     os.umask(0o077)
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     with loading_for_good():
         import django
-        from django.core.management import execute_from_command_line
+        from django.core import management
 
         django.setup()
-    execute_from_command_line()
+    return management

@@ -52,10 +52,9 @@ def measure(install: Install, key: str, folder: Path, rounds: int) -> Iterator[F
 def _names(environment: Mapping[str, str]) -> list[str]:
     """Keepwarm's own, as it lists them."""
     listing = subprocess.check_output([KEEPWARM, "--help"], env=environment, text=True)
-    ours = re.findall(r"^\[(?:console|also .*)\]\n((?: .*\n)+)", listing, re.MULTILINE)
-    if not ours:
+    if not (names := re.findall(r"^  (\S+)", listing, re.MULTILINE)):
         raise RuntimeError(f"No commands were found in:\n{listing}")
-    return [line.split()[0] for line in "".join(ours).splitlines()]
+    return names
 
 
 def _batch_line(number: int) -> str:

@@ -64,7 +64,11 @@ class ServiceQuery(serializers.Serializer[Any]):
     search = serializers.CharField(
         required=False, allow_blank=True, help_text="Words in its name or its model's."
     )
-    status = serializers.ChoiceField(Status.values, required=False)
+    status = serializers.ChoiceField(
+        Status.values,
+        required=False,
+        error_messages={"invalid_choice": f"Choose from: {', '.join(Status.values)}."},
+    )
 
 
 class CloneSerializer(StrictSerializer):

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import re
 import signal
+import socket
 import sys
 import time
 from pathlib import Path
@@ -32,6 +34,11 @@ def give_way(number: int, _: FrameType | None) -> NoReturn:
 
 def say_ready() -> None:
     write_private(_ready_file(), str(os.getpid()).encode())
+    # Until then systemd holds back a reload, and `systemctl start` does not return.
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        systemd = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        with systemd, contextlib.suppress(OSError):  # a terminal may only have inherited the name
+            systemd.sendto(b"READY=1", re.sub("^@", "\0", address))
 
 
 def start_again() -> NoReturn:

@@ -86,10 +86,11 @@ class Command(BaseCommand):
         succession.say_ready()
         self.say(f"\nKeepwarm is at {settings.KEEPWARM_URL}/", style="bold")
         self.say(f"  User:      {administrator.username}")
-        command = shlex.join([sys.argv[0], "reset-password"])
         if is_journalled():
-            self.say(f"  Password:  not shown in the journal. To set one: {command}")
+            advice = "run `keepwarm reset-password` with this unit's user and settings"
+            self.say(f"  Password:  not shown in the journal. To set one, {advice}.")
         elif password := first_password(administrator):
+            command = shlex.join([sys.argv[0], "reset-password"])
             self.say(f"  Password:  {password}")
             self.say(f"  It is shown this once. To set another: {command}")
         self.say(f"  Data:      {settings.HOME.path}\nPress Ctrl-C to stop.\n")
