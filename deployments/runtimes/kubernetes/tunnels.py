@@ -17,7 +17,7 @@ from lightkube import Client
 from lightkube.config.client_adapter import ConnectionParams
 
 from deployments.runtimes.kubernetes import instances
-from deployments.runtimes.kubernetes.names import POD_LABEL
+from deployments.runtimes.kubernetes.names import POD_LABEL, Manifest
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Tunnels:
         connection = ConnectionParams(trust_env=False).httpx_params(client.config)
         self._http = httpx2.AsyncClient(**connection, limits=httpx2.Limits(max_connections=None))
         self._servers: dict[Target, tuple[asyncio.Server, asyncio.TimerHandle]] = {}
-        self._instances: TTLCache[Target, str] = TTLCache(maxsize=4096, ttl=2)
+        self._instances: TTLCache[Target, Manifest] = TTLCache(maxsize=4096, ttl=2)
         self._opening = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="tunnels", daemon=True).start()
@@ -68,28 +68,34 @@ class Tunnels:
         self, target: Target, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         """Whatever goes wrong, the caller sees a closed connection, as from a pod that is down."""
-        with contextlib.closing(writer):
+        with (
+            contextlib.closing(writer),
+            contextlib.suppress(EOFError, OSError, httpx2.HTTPError, HTTPXWSException),
+        ):
+            if not (instance := await self._instance_of(target)):
+                return
+            name = instance["metadata"]["name"]
             try:
-                if instance := await self._instance_of(target):
-                    async with self._forward(target, instance) as pod, asyncio.TaskGroup() as tasks:
-                        tasks.create_task(_send(reader, pod))
-                        tasks.create_task(_receive(pod, writer))
+                async with self._forward(target, name) as pod, asyncio.TaskGroup() as tasks:
+                    tasks.create_task(_send(reader, pod))
+                    tasks.create_task(_receive(pod, writer))
             except* WebSocketUpgradeError as refusals:
-                logger.warning("The cluster refuses a port-forward: %s", refusals.exceptions[0])
-            except* EOFError, OSError, httpx2.HTTPError, HTTPXWSException:
-                pass
+                self._instances.pop(target, None)  # its successor may be ready
+                # One that has ended is listed as ready until its node has reported that.
+                if not instances.is_leaving(instance):
+                    refusal = refusals.exceptions[0]
+                    logger.warning("The cluster refuses a port-forward to %s: %s", name, refusal)
 
-    async def _instance_of(self, target: Target) -> str | None:
+    async def _instance_of(self, target: Target) -> Manifest | None:
         if known := self._instances.get(target):
             return known
         reply = await self._http.get(
             f"api/v1/namespaces/{target.namespace}/pods",
             params={"labelSelector": f"{POD_LABEL}={target.name}"},
         )
-        if not (instance := instances.serving(reply.raise_for_status().json()["items"])):
-            return None
-        name = self._instances[target] = str(instance["metadata"]["name"])
-        return name
+        if instance := instances.serving(reply.raise_for_status().json()["items"]):
+            self._instances[target] = instance
+        return instance
 
     def _forward(
         self, target: Target, instance: str
