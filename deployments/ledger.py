@@ -161,7 +161,7 @@ def _taken_by_group(groups: list[ResourceGroup], but: Service | None) -> dict[in
     services = Service.objects.filter(resource_group__in=groups).exclude(pk=but.pk if but else 0)
     promises = [f"promised_{part}" for part in _HELD]
     running = services.filter(intent=Intent.RUN).order_by()
-    sums = running.values_list("resource_group").annotate(*map(Sum, promises))
+    sums = running.values_list("resource_group").annotate(*(Sum(name) for name in promises))
     taken = defaultdict(Amount, {group: Amount(*parts) for group, *parts in sums})
     if held := _held_beyond_promises(groups):
         rows = services.filter(pk__in=held).values_list("pk", "resource_group", "intent", *promises)
