@@ -62,12 +62,6 @@ def crosses_replicas(caller):
     return "redis" in [caller.ask(question)[1] for _ in range(8)]
 
 
-def kill(install, name):
-    for process in install.processes(name):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-
-
 def test_the_shards_are_one_cluster_with_a_password_each_on_its_own_address(install, service):
     clients = shards(install, service)
     assert len(clients) == 3
@@ -87,7 +81,7 @@ def test_the_shards_are_one_cluster_with_a_password_each_on_its_own_address(inst
 
 
 def test_one_replica_hits_what_the_other_stored(caller):
-    wait_for(lambda: crosses_replicas(caller), 30)
+    wait_for(lambda: crosses_replicas(caller))
 
 
 def test_a_rephrased_question_hits_through_the_embedder_which_answers_nobody(install, caller):
@@ -136,7 +130,7 @@ def test_a_replica_that_was_dead_during_an_invalidation_serves_no_old_answer(
     say(install, service, "Before the crash.")
     question = held_by_both_replicas(caller)
     say(install, service, "After the crash.")
-    kill(install, "kept-router-2")
+    install.kill("kept-router-2")
     service.post("result-cache/invalidate/")
 
     def is_back():
@@ -144,7 +138,7 @@ def test_a_replica_that_was_dead_during_an_invalidation_serves_no_old_answer(
         pod = service.pods("router")[1]
         return pod["restarts"] and pod["status"] == "Running"
 
-    wait_for(is_back, 30)
+    wait_for(is_back)
     assert {caller.ask(question)[0] for _ in range(24)} == {"After the crash."}
 
 
@@ -162,16 +156,15 @@ def test_a_setting_that_changes_answers_misses_at_once_and_is_then_cached_anew(
     caller.until_from(question, "memory")
 
 
-@pytest.mark.timeout(300)  # each kill doubles the shard's back-off, up to a minute
 def test_a_dead_shard_shows_as_degraded_while_the_others_serve_and_then_heals(
     install, service, caller
 ):
     def stays_dead_until_seen():
-        kill(install, "kept-results-2")
+        install.kill("kept-results-2")
         return (shown := service.get())["status"] == "Degraded" and "results-2" in shown["reason"]
 
-    wait_for(stays_dead_until_seen, 30, 0.2)
-    wait_for(lambda: kill(install, "kept-results-2") or crosses_replicas(caller), 30)
-    wait_for(lambda: shard_pods(service)[1]["status"] == "Running", 90)
+    wait_for(stays_dead_until_seen, 60, 0.2)
+    wait_for(lambda: install.kill("kept-results-2") or crosses_replicas(caller))
+    wait_for(lambda: shard_pods(service)[1]["status"] == "Running", 120)  # after its back-off
     service.wait("Running")
     wait_for(lambda: is_one_cluster(shards(install, service)), 60)
