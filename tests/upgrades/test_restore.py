@@ -44,6 +44,7 @@ for name in ("kept", "deleted", "deactivated", "demoted", "removed"):
     user = User.objects.create_user(name, password="first", is_superuser=name == "demoted")
     workspace.memberships.create(user=user, role="admin")
 Client().force_login(user)
+Vpc.objects.get().security_groups.create(name="deleted", sources=["0.0.0.0/0"])
 hub_tokens.set_token(workspace, "hf_withdrawn")
 """
 AFTER = """
@@ -58,6 +59,7 @@ user.set_password("second")
 user.save()
 workspace.memberships.filter(user__username="demoted").update(role="viewer")
 workspace.memberships.filter(user__username="removed").delete()
+SecurityGroup.objects.filter(name="deleted").delete()
 SecurityGroup.objects.update(sources=["vpc"])
 hub_tokens.remove_token(workspace)
 Workspace.objects.update(max_pods=7)
@@ -73,7 +75,7 @@ print(json.dumps({
     },
     "administrators": sorted(user.username for user in active if user.is_superuser),
     "roles": {member.user.username: member.role for member in workspace.memberships.all()},
-    "sources": SecurityGroup.objects.get().sources,
+    "sources": dict(SecurityGroup.objects.values_list("name", "sources")),
     "hub token": hub_tokens.token_of(workspace),
     "sessions": Session.objects.count(),
     "max_pods": workspace.max_pods,
@@ -86,7 +88,7 @@ CARRIED_OVER = {
     "passwords": {"kept": "second", "demoted": "first", "removed": "first"},
     "administrators": ["admin"],
     "roles": {"kept": "admin", "deactivated": "admin", "demoted": "viewer"},
-    "sources": ["vpc"],
+    "sources": {"default": ["vpc"], "deleted": []},
     "hub token": None,
     "sessions": 0,
     "max_pods": None,  # as in the backup
@@ -156,6 +158,26 @@ def test_without_the_former_database_nothing_is_restored_until_one_chooses(insta
     run(install, "restore", backup, "--revoke-all")
     left = access(install)
     assert (left["keys"], left["tokens"], left["passwords"], left["sessions"]) == ([], [], {}, 0)
+
+
+def test_a_database_made_anew_after_a_loss_has_no_say(install, used, backup):
+    install.home.mkdir(mode=0o700, exist_ok=True)
+    shutil.copy(used.home / "home.json", install.home)
+    script(install, "tokens.create_token(administrator, 'later', None)")
+    assert "none of the backup's users" in install.run("restore", backup).stderr
+
+
+def test_it_says_what_runs_on_in_a_cluster_and_that_no_administrator_is_left(install, used, backup):
+    shutil.copytree(used.home, install.home)
+    uid = "5eed" * 8
+    with closing(sqlite3.connect(install.home / "keepwarm.sqlite3", autocommit=True)) as later:
+        later.execute("UPDATE auth_user SET is_active = 0 WHERE username = 'admin'")
+        later.execute("UPDATE deployments_region SET runtime = 'kubernetes'")
+        later.execute("UPDATE deployments_service SET uid = ?, name = 'newer'", [uid])
+    said = run(install, "restore", backup)
+    assert "newer still runs in its cluster" in said
+    assert f"-l keepwarm.io/uid={uid}" in said
+    assert "keepwarm createsuperuser" in said
 
 
 def test_a_database_from_before_the_backup_has_no_say(install, used, backup):

@@ -8,8 +8,7 @@ from console.launch.schema import require_known_schema
 from deployments import audit
 from deployments.locks import lock
 from deployments.models import Intent, Service
-from deployments.runtimes.kubernetes.kinds import KINDS
-from deployments.runtimes.kubernetes.names import UID_LABEL
+from deployments.runtimes.kubernetes.kinds import removal_command
 
 
 class Command(BaseCommand):
@@ -27,10 +26,8 @@ class Command(BaseCommand):
             raise CommandError(f"Workspace {workspace} has no service {name}.")
         if service.intent != Intent.DELETE or not service.workspace.region.is_cluster:
             raise CommandError("Only a cluster's service that is being deleted can be forgotten.")
-        advice = (
-            f"If the cluster comes back: kubectl -n {service.vswitch.vpc.namespace} delete "
-            f"{','.join(KINDS).lower()} -l {UID_LABEL}={service.uid.hex}"
-        )
+        removal = removal_command(service.vswitch.vpc.namespace, service.uid)
+        advice = f"If the cluster comes back: {removal}"
         with lock(service.pk, wait=True), transaction.atomic():
             audit.record("service.forget", name, advice, service.workspace)
             service.delete()

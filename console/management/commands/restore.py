@@ -10,9 +10,10 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import DatabaseError, connection, transaction
 
 from console import environment
+from console.access import first_administrator
 from console.launch.schema import require_known_schema
 from console.launch.stack import only_one_in_this_home
-from console.restore import admissions, files
+from console.restore import admissions, files, former
 from deployments import audit
 from deployments.home import DATABASE_FILE
 from deployments.models import Service
@@ -52,7 +53,7 @@ class Command(BaseCommand):
         try:
             with _stopped():
                 return self._from_folder(folder.absolute()) if folder else self._in_place()
-        except admissions.Unknown as unknown:
+        except former.Unknown as unknown:
             raise CommandError(f"{unknown} {_CHOICES}") from None
         except (OSError, DatabaseError) as error:
             raise CommandError(f"Cannot restore: {error}.") from None
@@ -66,16 +67,16 @@ class Command(BaseCommand):
         with files.drafted(backup, home) as draft:
             done = self._amend(self.options["former"] or own)
             aside = files.install(draft, backup, home)
-        return f"Restored. {done} What was in the home is now in {aside}."
+        return f"Restored. {done}\nWhat was in the home is now in {aside}."
 
     def _in_place(self) -> str:
-        if former := self.options["former"]:
-            theirs: Any = environment.database(settings.HOME, former)
+        if former_url := self.options["former"]:
+            theirs: Any = environment.database(settings.HOME, former_url)
             if all(
                 theirs[part] == connection.settings_dict[part] for part in ("HOST", "PORT", "NAME")
             ):
                 raise CommandError("--former names the same database as DATABASE_URL.")
-        done = self._amend(former)
+        done = self._amend(former_url)
         if settings.HOME.has_folder:
             files.set_aside(settings.HOME)
         return f"Restored. {done}"
@@ -93,6 +94,8 @@ class Command(BaseCommand):
                 generations.advance(service, Selection())
             Service.objects.update(snapshot_digest="")
             audit.record("backup.restore", "Keepwarm", done)
+        if not first_administrator():
+            done += "\nNo administrator is left. Add one with `keepwarm createsuperuser`."
         return done
 
     def _settle_access(self, former_url: str | None) -> str:
@@ -101,8 +104,9 @@ class Command(BaseCommand):
         if self.options["revoke_all"]:
             return admissions.revoke_all()
         if not former_url:
-            raise admissions.Unknown("This install's former database is not here.")
-        return admissions.carry_over(former_url)
+            raise former.Unknown("This install's former database is not here.")
+        with former.connected(former_url):
+            return "\n".join([admissions.carry_over(), *former.advice_on_strays()])
 
 
 @contextlib.contextmanager

@@ -3,12 +3,13 @@
 import base64
 from collections.abc import Mapping
 from typing import Any
+from uuid import UUID
 
 from lightkube.core.resource import api_info
 from lightkube.resources import apps_v1, core_v1, networking_v1, policy_v1
 
 from deployments.models import Service
-from deployments.runtimes.kubernetes.names import Manifest, labels
+from deployments.runtimes.kubernetes.names import UID_LABEL, Manifest, labels
 
 CLAIM = "PersistentVolumeClaim"
 
@@ -20,6 +21,11 @@ KINDS: dict[str, Any] = {
     "NetworkPolicy": networking_v1.NetworkPolicy,
     CLAIM: core_v1.PersistentVolumeClaim,
 }
+
+
+def removal_command(namespace: str, service: UUID) -> str:
+    """For a person to run, on objects that the console no longer looks after."""
+    return f"kubectl -n {namespace} delete {','.join(KINDS).lower()} -l {UID_LABEL}={service.hex}"
 
 
 def content_key(kind: str) -> str:
