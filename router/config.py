@@ -99,7 +99,8 @@ class ReplicaState(msgspec.Struct, frozen=True, kw_only=True):
     pods: tuple[PodState, ...]
     problems: tuple[str, ...] = ()  # why the service is Degraded, as sentences for its page
     held_requests: int = 0  # waiting in the router for a pod
-    # It has started or been away, and bypasses the result cache until a snapshot is pushed again.
+    # It needs the snapshot pushed again: it could not keep the last one, or it has started or been
+    # away, and bypasses the result cache meanwhile.
     unconfirmed: bool = False
 
 

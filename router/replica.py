@@ -26,6 +26,7 @@ class Replica:
         self.intake = Intake(self.fleet)
         self.results = Results(config, self.fleet, self.intake, self.load_snapshot)
         self._settings: tuple[Snapshot, Access] | None = None
+        self._is_push_kept = True
 
     def settings(self) -> tuple[Snapshot, Access]:
         if self._settings is None:
@@ -53,10 +54,12 @@ class Replica:
         if cache := self.results.cache:
             cache.standing.confirm()
         if self._pushed:
+            self._is_push_kept = False
             try:
                 self._pushed.write(encoded)
             except OSError as error:
                 raise Refusal(503, f"The snapshot is in force, but not kept: {error}") from error
+            self._is_push_kept = True
 
     def _apply(self, encoded: bytes) -> bool:
         snapshot = read_snapshot(encoded)
@@ -82,5 +85,5 @@ class Replica:
             pods=self.fleet.states(),
             problems=(*self.fleet.problems(), *(cache.store.problems() if cache else ())),
             held_requests=self.fleet.traffic.held_requests,
-            unconfirmed=bool(cache and not cache.standing.is_current()),
+            unconfirmed=not self._is_push_kept or bool(cache and not cache.standing.is_current()),
         )

@@ -44,7 +44,6 @@ class Analyst:
     def __init__(self, held_blocks: Callable[[], int]) -> None:
         # One log, since a prompt must be judged by the evictions that came before it.
         self._log: list[bytes | _Sighting | Sample] = []
-        self.lose = self._log.append  # takes a block that no pod holds any more
         self.unshared: deque[Sample] = deque(maxlen=_MOST_UNSHARED)
         self._curve, self._misses = CapacityCurve(held_blocks), Misses()
         self._reusable_tokens = self._missed_tokens = self._last_block_tokens = 0
@@ -71,6 +70,11 @@ class Analyst:
                 if predictor and prompt.blocks is blocks and prompt.text:
                     text = Text(prompt.text, prompt.tokens, prompt.salt, predictor.encode)
         self._log.append(_Sighting(blocks, size, reusable, cached // size, best, text))
+
+    def lose(self, block: bytes) -> None:
+        """No pod holds it any more."""
+        self._log.append(block)
+        self._has_news.set()
 
     def hear(self, sample: Sample) -> None:
         if self._block_credit > 0:

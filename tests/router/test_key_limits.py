@@ -10,6 +10,7 @@ import pytest
 from cryptography.fernet import Fernet
 
 from router.access import Allowance
+from router.client import RouterUnreachable
 from router.config import TenantKey, key_digest
 from router.errors import Refusal
 from router.snapshot_file import SnapshotFile
@@ -106,6 +107,21 @@ def test_a_replica_that_restarts_beside_a_stale_file_keeps_to_what_was_pushed(tm
     router.write(keys=keys(acme=None))
     with router:
         assert router.post(CHAT, BODY, "zenith").status_code == 401
+
+
+def test_a_replica_that_could_not_keep_a_push_asks_for_it_again(tmp_path, pods):
+    router, folder = Router(tmp_path, [pod.config for pod in pods]), tmp_path / "missing"
+    keeping = msgspec.structs.replace(router.config, pushed_path=str(folder / "pushed"))
+    (tmp_path / f"{keeping.name}.json").write_bytes(msgspec.json.encode(keeping))
+    folder.touch()
+    with router:
+        with pytest.raises(RouterUnreachable):
+            router.push(keys=keys(zenith=None))
+        assert router.admin.state().unconfirmed
+        folder.unlink()
+        folder.mkdir()
+        router.push(keys=keys(zenith=None))
+        assert not router.admin.state().unconfirmed
 
 
 def test_an_encrypted_snapshot_opens_only_with_its_own_key(tmp_path):
