@@ -52,7 +52,7 @@ def push_unwritten(service: Service) -> list[str]:
         pods = list(service.pods.all())
         try:
             content = _content(service, pods)
-        except RegionTrouble:  # this process has never seen its nodes
+        except RegionTrouble:  # its nodes have never been seen
             return [pod.name for pod in _routers_among(pods)]
         if _digest(content) != service.snapshot_digest:
             _begin_version(service, digest="")  # so the next `store` writes the file

@@ -29,6 +29,8 @@ class Region(Named):
     # Empty for the cluster that the console runs in, which it calls with its pod's account.
     encrypted_kubeconfig = models.TextField(blank=True, default="")
     cluster_settings = models.JSONField(default=dict, blank=True)  # what differs from the defaults
+    # The nodes' addresses and pod ranges, for a process that starts while the API is out of reach.
+    last_seen_network = models.JSONField(default=dict, blank=True, editable=False)
 
     class Meta(Named.Meta):
         constraints = [

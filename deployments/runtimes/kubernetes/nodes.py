@@ -56,14 +56,14 @@ def room(
 
 
 def node_addresses(region: Region) -> list[str]:
-    return sorted({address for host in _seen_hosts(region) for address in host.addresses})
+    return _network(region)["addresses"]
 
 
 def pod_cidrs(region: Region) -> list[str]:
     """Empty if neither the region's settings nor the nodes name any."""
     if given := settings_of(region).pod_cidrs:
         return sorted(given)
-    return sorted({cidr for host in _seen_hosts(region) for cidr in host.pod_cidrs})
+    return _network(region)["pod_cidrs"]
 
 
 def hosts_for(group: ResourceGroup, hosts: Iterable[Host], zone: str = "") -> list[Host]:
@@ -112,12 +112,21 @@ def capacity_of(hosts: Sequence[Host], group: ResourceGroup, trouble: str = "") 
     )
 
 
-def _seen_hosts(region: Region) -> Sequence[Host]:
-    """Never none for want of an answer, or a security group would shut its callers out."""
+def _network(region: Region) -> dict[str, list[str]]:
+    """Never empty for want of an answer, or a security group would shut its callers out."""
     survey = survey_of(region)
     if survey.trouble and not survey.hosts:
-        raise RegionTrouble(survey.trouble, is_refusal=False)
-    return survey.hosts
+        if not region.last_seen_network:
+            raise RegionTrouble(survey.trouble, is_refusal=False)
+        return dict(region.last_seen_network)
+    network = {
+        "addresses": sorted({address for host in survey.hosts for address in host.addresses}),
+        "pod_cidrs": sorted({cidr for host in survey.hosts for cidr in host.pod_cidrs}),
+    }
+    if network != region.last_seen_network:
+        region.last_seen_network = network
+        Region.objects.filter(pk=region.pk).update(last_seen_network=network)
+    return network
 
 
 def _selected(group: ResourceGroup, hosts: Iterable[Host]) -> list[Host]:

@@ -8,6 +8,7 @@ from deployments import allocation, planning, snapshots
 from deployments.models import Role, Service
 from deployments.runtimes.interface import RegionTrouble
 from deployments.runtimes.kubernetes.nodes import ZONE_LABEL
+from deployments.runtimes.kubernetes.runtime import KubernetesRuntime
 from deployments.runtimes.kubernetes.survey import requested_by
 from deployments.units import GIB
 from tests.support.fake_cluster import kubeconfig
@@ -205,6 +206,19 @@ def test_routers_are_not_told_to_admit_no_one_because_the_nodes_are_unknown(rest
     cluster.forget()
     with pytest.raises(RegionTrouble, match="403"):
         snapshots.store(Service.objects.get())
+
+
+def test_a_console_that_starts_while_the_api_is_down_goes_by_the_nodes_last_seen(
+    rest, cluster, spec, monkeypatch
+):
+    monkeypatch.setattr(KubernetesRuntime, "write_snapshot", lambda *_: None)
+    cluster.add_node("a", podCIDRs=["10.244.0.0/24"])
+    rest("post", SERVICES, spec)
+    before = snapshots.store(Service.objects.get())
+    assert "10.244.0.0/24" in before.allowed_sources
+    cluster.denied = {("list", "nodes", None)}
+    cluster.forget()
+    assert snapshots.store(Service.objects.get()) == before
 
 
 def test_a_pods_request_is_counted_as_the_scheduler_does():
