@@ -30,4 +30,6 @@ def cause_in(output: str) -> str:
             # Pydantic gives the reason on the line after.
             detail = lines[index + 1 : index + 2] if "validation error" in error[0] else []
             return " ".join([error[0], *detail]).partition(" [type=")[0][:_LONGEST]
+    if lines[-1] == "The engine ended with status 0.":  # as vLLM does once its core is gone
+        return "Its engine core ended without an error, as when it is killed for lack of memory."
     return f"Its last output was: {lines[-1][:_LONGEST]}"

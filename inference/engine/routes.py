@@ -18,6 +18,7 @@ from inference.engine.namespace import namespace
 from inference.guard import App, Guard, Message, Receive, Send
 from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH, Bequest, PodInfo
 from inference.life import Life, unlink_shared_memory
+from inference.stalls import StallWatch
 from inference.tally import Tally, TallyCollector
 
 # Only whether a request has tools decides which template it gets.
@@ -43,6 +44,9 @@ class PodMiddleware:
                 info = msgspec.json.decode(self._answers[POD_INFO_PATH], type=PodInfo)
                 REGISTRY.register(TallyCollector(Tally(self._life.tally_path), info))
                 await hand_off(scope["app"].state.engine_client, None)
+            core = scope["app"].state.engine_client.engine_core
+            self._stalls = StallWatch(core.get_supported_tasks_async)
+            self._watching = asyncio.create_task(self._stalls.run())
         await self._guarded(scope, receive, send)
 
     async def _route(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -52,6 +56,9 @@ class PodMiddleware:
         elif (method, path) == ("POST", INHERIT_PATH) and self._life.config.context_cache:
             answer = msgspec.json.encode(await self._inherit(Request(scope, receive)))
         else:
+            if path == "/health":
+                # Silence, as from a frozen pod, moves waiting requests away and has it replaced.
+                await self._stalls.until_moving()
             images.begin_request()
             await self._engine_app(scope, receive, send)
             return

@@ -34,6 +34,7 @@ API = "(APIServer pid=5) "
             ["(EngineCore pid=7) WARNING 01-02 10:00:00 Fell back. Exception: no oneDNN", "Bye"],
             "Its last output was: Bye",
         ),
+        (["INFO: Shutting down", "The engine ended with status 0."], "Its engine core ended"),
         ([], "It left no output."),
     ],
 )

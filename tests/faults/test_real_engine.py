@@ -38,6 +38,7 @@ def rig(tmp_path_factory, trials):
         ("vLLM pod killed", "bot-1", "", signal.SIGKILL),
         ("vLLM pod frozen", "bot-2", "", signal.SIGSTOP),
         ("vLLM's engine core killed", "bot-2", "EngineCore", signal.SIGKILL),
+        ("vLLM's engine core frozen", "bot-1", "EngineCore", signal.SIGSTOP),
     ],
 )
 def test_a_real_pod_fails_only_its_begun_streams_and_leaves_nothing(rig, fault, pod, title, number):
@@ -47,3 +48,6 @@ def test_a_real_pod_fails_only_its_begun_streams_and_leaves_nothing(rig, fault, 
         trial.restart_clock()
         rig.harm(victims, number)
         assert trial.note(*finish()) == {Ending.ERROR_EVENT}
+    *_, last_exit = (event for event in rig.service.events() if " exited. " in event)
+    assert last_exit.startswith(f"{pod} exited. ")
+    assert "killed" in last_exit

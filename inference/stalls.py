@@ -1,0 +1,50 @@
+"""Finds an engine core that has stalled. vLLM's health check notices only one that has died."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Awaitable, Callable
+
+import psutil
+
+LOOK_SECONDS = 5
+# Of one core. The threads that publish the index and serve peers use less.
+_WORKING_SHARE = 0.01
+
+
+class StallWatch:
+    """The core answers calls between steps. A long step, unlike a stall, wants the processor."""
+
+    def __init__(self, call_core: Callable[[], Awaitable[object]]) -> None:
+        self._call_core = call_core
+        self._moving = asyncio.Event()
+        self._moving.set()
+
+    async def until_moving(self) -> None:
+        await self._moving.wait()
+
+    async def run(self, look_seconds: float = LOOK_SECONDS) -> None:
+        """Returns if the core dies."""
+        while True:
+            await asyncio.sleep(look_seconds)
+            call, used = asyncio.ensure_future(self._call_core()), None
+            while not (await asyncio.wait([call], timeout=look_seconds))[0]:
+                before, (used, is_runnable) = used, _processor_use()
+                if is_runnable or before is None or used - before >= _WORKING_SHARE * look_seconds:
+                    self._moving.set()
+                elif self._moving.is_set():
+                    print("The engine core neither answers nor computes.", file=sys.stderr)
+                    self._moving.clear()
+            self._moving.set()
+            if call.exception():
+                return
+
+
+def _processor_use() -> tuple[float, bool]:
+    """The seconds used by the processes below this one, and whether any has or awaits a core."""
+    seconds, is_runnable = 0.0, False
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:2])
+            is_runnable |= process.status() == psutil.STATUS_RUNNING
+    return seconds, is_runnable
