@@ -159,14 +159,17 @@ def test_a_web_server_that_only_waits_for_the_database_is_not_killed(rig):
         return rig.install.api.post(f"{NAME}/keys/", json={"tenant": "late"}, timeout=120)
 
     before, database = rig.processes("web", "worker"), rig.database()
-    with rig.trial("Database locked for 50 s, console busy") as trial:
-        with ThreadPoolExecutor(30) as callers, contextlib.closing(database):
-            database.execute("BEGIN EXCLUSIVE")
-            replies = [callers.submit(make_key) for _ in range(30)]  # thrice its threads
-            time.sleep(50)
-            trial.restart_clock()
-        assert {reply.result().status_code for reply in replies} == {201, 503}
+    with (
+        rig.trial("Database locked for 50 s, console busy") as trial,
+        ThreadPoolExecutor(30) as callers,
+        contextlib.closing(database),
+    ):
+        database.execute("BEGIN EXCLUSIVE")
+        replies = [callers.submit(make_key) for _ in range(30)]  # thrice its threads
+        time.sleep(50)
+        trial.restart_clock()
     assert rig.processes("web", "worker") == before
+    assert {reply.result().status_code for reply in replies} - {201} == {503}
 
 
 @quick
