@@ -27,14 +27,16 @@ class StallWatch:
         """Returns if the core dies."""
         while True:
             await asyncio.sleep(look_seconds)
-            call, used = asyncio.ensure_future(self._call_core()), None
+            call = asyncio.ensure_future(self._call_core())
+            before: float | None = None
             while not (await asyncio.wait([call], timeout=look_seconds))[0]:
-                before, (used, is_runnable) = used, _processor_use()
+                used, is_runnable = _processor_use()
                 if is_runnable or before is None or used - before >= _WORKING_SHARE * look_seconds:
                     self._moving.set()
                 elif self._moving.is_set():
                     print("The engine core neither answers nor computes.", file=sys.stderr)
                     self._moving.clear()
+                before = used
             self._moving.set()
             if call.exception():
                 return

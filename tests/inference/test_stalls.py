@@ -14,7 +14,9 @@ LOOK_SECONDS = 0.02
 
 @pytest.fixture
 def core(monkeypatch):
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as child:
+    command = [sys.executable, "-uc", "print()\nwhile True: pass"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()  # until then it may be waiting for the disk
         process = psutil.Process(child.pid)
         # Other tests' processes are below this one too.
         monkeypatch.setattr(psutil.Process, "children", lambda *_, **__: [process])
