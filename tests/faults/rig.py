@@ -155,8 +155,8 @@ class Rig:
 
     def _await_pass(self):
         def due():
-            query = "SELECT check_at FROM deployments_service WHERE name = ?"
-            return database.execute(query, [self.service.name]).fetchall()
+            rows = database.execute("SELECT name, check_at FROM deployments_service")
+            return dict(rows)[self.service.name]
 
         with contextlib.closing(self.database()) as database:
             before = due()
