@@ -101,6 +101,7 @@ def test_the_number_of_queries_does_not_grow_with_what_is_shown(signed_in, servi
             actions.update(Service.objects.get(name="bot"), {"router": {"max_retries": number}})
 
     edit(3)
+    add_copies(service, "z", intent="stop")
     few = counts()
     edit(4, 5, 0)
     for role in (Role.INFERENCE, Role.ROUTER, Role.REDIS):
