@@ -7,9 +7,11 @@ from collections.abc import Awaitable, Callable
 
 import psutil
 
-LOOK_SECONDS = 5
+# A core sleeps while it waits for a GPU, so there only the time tells a stall from a long step.
+LOOK_SECONDS = {"cpu": 5, "cuda": 60}
 # Of one core. The threads that publish the index and serve peers use less.
 _WORKING_SHARE = 0.01
+_BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
 class StallWatch:
@@ -23,7 +25,7 @@ class StallWatch:
     async def until_moving(self) -> None:
         await self._moving.wait()
 
-    async def run(self, look_seconds: float = LOOK_SECONDS) -> None:
+    async def run(self, look_seconds: float) -> None:
         """Returns if the core dies."""
         while True:
             await asyncio.sleep(look_seconds)
@@ -43,10 +45,10 @@ class StallWatch:
 
 
 def _processor_use() -> tuple[float, bool]:
-    """The seconds used by the processes below this one, and whether any has or awaits a core."""
+    """The seconds used by the processes below this one, and whether any awaits a core or a disk."""
     seconds, is_runnable = 0.0, False
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.NoSuchProcess):
             seconds += sum(process.cpu_times()[:2])
-            is_runnable |= process.status() == psutil.STATUS_RUNNING
+            is_runnable |= process.status() in _BUSY
     return seconds, is_runnable

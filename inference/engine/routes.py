@@ -18,7 +18,7 @@ from inference.engine.namespace import namespace
 from inference.guard import App, Guard, Message, Receive, Send
 from inference.index import INHERIT_PATH, POD_INFO_PATH, TOKENIZER_PATH, Bequest, PodInfo
 from inference.life import Life, unlink_shared_memory
-from inference.stalls import StallWatch
+from inference.stalls import LOOK_SECONDS, StallWatch
 from inference.tally import Tally, TallyCollector
 
 # Only whether a request has tools decides which template it gets.
@@ -46,7 +46,8 @@ class PodMiddleware:
                 await hand_off(scope["app"].state.engine_client, None)
             core = scope["app"].state.engine_client.engine_core
             self._stalls = StallWatch(core.get_supported_tasks_async)
-            self._watching = asyncio.create_task(self._stalls.run())
+            look_seconds = LOOK_SECONDS[self._life.config.device]
+            self._watching = asyncio.create_task(self._stalls.run(look_seconds))
         await self._guarded(scope, receive, send)
 
     async def _route(self, scope: Message, receive: Receive, send: Send) -> None:
