@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from django.db import transaction
+
 from deployments.fit.resources import Amount, Capacity, Gpu, Node, Room
 from deployments.models import Region, ResourceGroup, Service
 from deployments.runtimes.interface import RegionTrouble
@@ -125,7 +127,9 @@ def _network(region: Region) -> dict[str, list[str]]:
     }
     if network != region.last_seen_network:
         region.last_seen_network = network
-        Region.objects.filter(pk=region.pk).update(last_seen_network=network)
+        # Not under a service's lock, which an edit takes after the region's.
+        stored = Region.objects.filter(pk=region.pk)
+        transaction.on_commit(lambda: stored.update(last_seen_network=network), robust=True)
     return network
 
 

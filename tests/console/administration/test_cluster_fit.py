@@ -209,12 +209,13 @@ def test_routers_are_not_told_to_admit_no_one_because_the_nodes_are_unknown(rest
 
 
 def test_a_console_that_starts_while_the_api_is_down_goes_by_the_nodes_last_seen(
-    rest, cluster, spec, monkeypatch
+    rest, cluster, spec, monkeypatch, django_capture_on_commit_callbacks
 ):
     monkeypatch.setattr(KubernetesRuntime, "write_snapshot", lambda *_: None)
     cluster.add_node("a", podCIDRs=["10.244.0.0/24"])
     rest("post", SERVICES, spec)
-    before = snapshots.store(Service.objects.get())
+    with django_capture_on_commit_callbacks(execute=True):
+        before = snapshots.store(Service.objects.get())
     assert "10.244.0.0/24" in before.allowed_sources
     cluster.denied = {("list", "nodes", None)}
     cluster.forget()
