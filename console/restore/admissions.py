@@ -1,11 +1,13 @@
 """Who is let in, as the former database last had it, put in force in the restored one."""
 
+from collections.abc import Iterator
+
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 
 from console.models import ApiToken
 from console.restore import former
-from deployments.models import EndpointKey, HubToken, Membership, SecurityGroup
+from deployments.models import EndpointKey, HubToken, Membership, SecurityGroup, Service
 
 _ROLES = Membership.Role.values  # the least first
 _NAME_OF_GROUP = "vpc__region__name", "vpc__name", "name"
@@ -18,7 +20,8 @@ def carry_over() -> str:
     _restrict_members()
     _keep_security_groups()
     _keep_hub_tokens()
-    return f"What had been revoked stays revoked (endpoint keys: {keys}, API tokens: {tokens})."
+    done = f"What had been revoked stays revoked (endpoint keys: {keys}, API tokens: {tokens})."
+    return "\n".join([done, *_changes_of_callers()])
 
 
 def revoke_all() -> str:
@@ -66,6 +69,15 @@ def _keep_security_groups() -> None:
     for *name, sources in former.rows(SecurityGroup, *_NAME_OF_GROUP, "sources"):
         named = dict(zip(_NAME_OF_GROUP, name, strict=True))
         SecurityGroup.objects.filter(**named).update(sources=sources)
+
+
+def _changes_of_callers() -> Iterator[str]:
+    last = dict(former.rows(Service, "uid", "security_group__sources"))
+    for service in Service.objects.select_related("security_group"):
+        group = service.security_group
+        if not group.sources or group.sources != last.get(service.uid, group.sources):
+            admitted = ", ".join(group.sources) or "no one"
+            yield f"{service.name} is back in security group {group.name}, which admits {admitted}."
 
 
 def _keep_hub_tokens() -> None:

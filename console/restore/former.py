@@ -13,6 +13,7 @@ from django.db.utils import ConnectionHandler
 from console import environment
 from deployments.models import AuditEntry, Intent, Region, Service
 from deployments.runtimes.kubernetes.kinds import removal_command
+from deployments.runtimes.kubernetes.names import UID_LABEL
 
 _ALIAS = "former"
 
@@ -46,6 +47,16 @@ def advice_on_strays() -> list[str]:
         f"{name} still runs in its cluster. To end it: {removal_command(namespace, uid)}"
         for uid, name, intent, runtime, namespace in rows(Service, "uid", "name", "intent", *place)
         if runtime == Region.KUBERNETES and intent == Intent.RUN and uid not in looked_after
+    ]
+
+
+def warning_of_strays() -> list[str]:
+    """For when there is no former database to name them by."""
+    if not Region.objects.filter(runtime=Region.KUBERNETES).exists():
+        return []
+    return [
+        "A cluster's service that was started after the backup still runs, with its keys. "
+        f"Look for it with: kubectl get deployments -A -l {UID_LABEL} --show-labels"
     ]
 
 

@@ -61,6 +61,8 @@ workspace.memberships.filter(user__username="demoted").update(role="viewer")
 workspace.memberships.filter(user__username="removed").delete()
 SecurityGroup.objects.filter(name="deleted").delete()
 SecurityGroup.objects.update(sources=["vpc"])
+tight = Vpc.objects.get().security_groups.create(name="tight", sources=["10.0.0.7/32"])
+Service.objects.update(security_group=tight)
 hub_tokens.remove_token(workspace)
 Workspace.objects.update(max_pods=7)
 """
@@ -140,6 +142,7 @@ def test_what_was_revoked_stays_revoked_also_when_going_back_a_release(install, 
 
     said = run(install, "restore", backup)
     assert "(endpoint keys: 1, API tokens: 1)" in said
+    assert "bot is back in security group default, which admits vpc." in said
     assert access(install) == CARRIED_OVER
     aside = Path(said.rpartition(" is now in ")[2].rstrip(".\n"))
     assert {"home.json", "keepwarm.sqlite3", "services"} <= {path.name for path in aside.iterdir()}

@@ -87,7 +87,7 @@ class Command(BaseCommand):
             raise CommandError("The database to restore holds no data.")
         call_command("migrate", verbosity=0, interactive=False)
         with transaction.atomic():
-            done = self._settle_access(former_url)
+            done = "\n".join(self._settle_access(former_url))
             Session.objects.all().delete()
             # A cluster's services go on running, with answers and snapshots from after the backup.
             for service in Service.objects.locked():
@@ -98,15 +98,15 @@ class Command(BaseCommand):
             done += "\nNo administrator is left. Add one with `keepwarm createsuperuser`."
         return done
 
-    def _settle_access(self, former_url: str | None) -> str:
+    def _settle_access(self, former_url: str | None) -> list[str]:
         if self.options["trust_backup"]:
-            return "Everyone is let in as at the time of the backup."
+            return ["Everyone is let in as at the time of the backup.", *former.warning_of_strays()]
         if self.options["revoke_all"]:
-            return admissions.revoke_all()
+            return [admissions.revoke_all(), *former.warning_of_strays()]
         if not former_url:
             raise former.Unknown("This install's former database is not here.")
         with former.connected(former_url):
-            return "\n".join([admissions.carry_over(), *former.advice_on_strays()])
+            return [admissions.carry_over(), *former.advice_on_strays()]
 
 
 @contextlib.contextmanager
