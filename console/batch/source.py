@@ -18,6 +18,7 @@ _PROMPT_FIELDS = {
     "/v1/embeddings": "input",
     "/v1/messages": "messages",
 }
+_BARE_CR = "its lines end in CR alone. Save it with LF or CRLF"
 _SHOWN_FAULTS = 10
 _EXAMPLE = '{"custom_id": "1", "method": "POST", "url": "/v1/chat/completions", "body": {…}}'
 
@@ -71,7 +72,8 @@ class Source:
                         raise ValueError(f"custom_id {custom_id!r} is also on line {first}")
                     lines.append(Line(number, offset, len(raw), _digest(text), prefix))
                 except (ValueError, msgspec.DecodeError, RecursionError) as fault:
-                    faults.append(f"{self._file.name}, line {number}: {_worded(fault)}.")
+                    cause = _BARE_CR if b"}\r{" in text else _worded(fault)
+                    faults.append(f"{self._file.name}, line {number}: {cause}.")
             offset += len(raw)
         if faults:
             more = len(faults) - _SHOWN_FAULTS

@@ -25,6 +25,7 @@ def test_a_file_is_read_as_windows_saves_it_and_with_comments(batch):
         (GOOD, "custom_id 'good' is also on line 1"),
         (GOOD[:-9], "ends before its JSON does"),
         (GOOD + ",", "trailing characters"),
+        (f"{GOOD}\r{GOOD}", "end in CR alone"),
         ('{"messages": []}', "missing required field `custom_id`"),
         (line(7, "Hi"), "Expected `str`, got `int` - at `$.custom_id`"),
         (line("b", "Hi", method="GET"), "must be POST"),
